@@ -1,0 +1,105 @@
+if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang" OR WIN32)
+  message(FATAL_ERROR "mercer needs GCC or Clang on Linux or macOS")
+endif()
+
+include(GNUInstallDirs)
+include(cmake/eigen.cmake)
+
+# The settings of everything that the project compiles itself.
+function(mercer_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_17)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wconversion
+                                           $<$<BOOL:${MERCER_WERROR}>:-Werror>)
+  # Results must not depend on where a compiler chooses to fuse, nor on a parent's -ffast-math.
+  target_compile_options(${target} PRIVATE -fno-fast-math -ffp-contract=off -fno-math-errno)
+  set_target_properties(
+    ${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
+                         VISIBILITY_INLINES_HIDDEN ON)
+endfunction()
+
+add_library(
+  mercer
+  src/simd/dispatch.cpp
+  src/runtime/buffer.cpp
+  src/runtime/checks.cpp
+  src/runtime/config.cpp
+  src/runtime/memory.cpp
+  src/runtime/threads.cpp
+  src/linalg/cholesky.cpp
+  src/kernels/embedding.cpp
+  src/kernels/evaluate.cpp
+  src/kernels/expression.cpp
+  src/kernels/gram_matrix.cpp
+  src/kernels/point_set.cpp
+  src/kernels/program.cpp
+  src/solvers/brownian.cpp
+  src/solvers/direct.cpp
+  src/solvers/sorted_samples.cpp
+  src/models/min_kernel_ridge.cpp
+  src/models/model.cpp
+  src/models/ridge.cpp)
+add_library(mercer::mercer ALIAS mercer)
+mercer_configure(mercer)
+set_target_properties(mercer PROPERTIES VERSION ${PROJECT_VERSION}
+                                        SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+target_include_directories(
+  mercer
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE src)
+target_link_libraries(mercer PUBLIC Eigen3::Eigen)
+
+# Eigen's namespace is renamed inside the library. Hidden visibility is not enough: in a static
+# link, the linker would still merge our instantiations with a consumer's, built with other flags.
+target_compile_definitions(mercer PRIVATE Eigen=MercerEigen EIGEN_DONT_PARALLELIZE)
+set_source_files_properties(
+  src/runtime/config.cpp
+  PROPERTIES
+    COMPILE_DEFINITIONS
+    "MERCER_VERSION=\"${PROJECT_VERSION}\";MERCER_COMPILER=\"${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}\""
+)
+
+find_package(Threads REQUIRED)
+target_link_libraries(mercer PRIVATE Threads::Threads)
+
+set(MERCER_USES_OPENMP OFF)
+if(MERCER_OPENMP)
+  find_package(OpenMP COMPONENTS CXX)
+  if(OpenMP_CXX_FOUND)
+    set(MERCER_USES_OPENMP ON)
+    target_link_libraries(mercer PRIVATE OpenMP::OpenMP_CXX)
+  else()
+    message(WARNING "OpenMP was not found: mercer will use one thread")
+  endif()
+endif()
+
+# The micro-kernels: one source, compiled for each instruction set, and optimised in every build type.
+function(mercer_add_isa isa vector_bytes)
+  add_library(mercer_${isa} OBJECT src/simd/microkernels.cpp)
+  mercer_configure(mercer_${isa})
+  target_include_directories(mercer_${isa} PRIVATE src)
+  target_compile_definitions(
+    mercer_${isa} PRIVATE MERCER_TABLE=${isa}_table MERCER_ISA_NAME="${isa}"
+                          MERCER_VECTOR_BYTES=${vector_bytes})
+  target_compile_options(mercer_${isa} PRIVATE -O3 ${ARGN})
+  target_sources(mercer PRIVATE $<TARGET_OBJECTS:mercer_${isa}>)
+endfunction()
+
+mercer_add_isa(baseline 16)
+
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" MERCER_X86)
+if(MERCER_X86)
+  target_compile_definitions(mercer PRIVATE MERCER_X86_TABLES)
+  mercer_add_isa(avx2 32 -mavx2 -mfma)
+  if(MERCER_EMULATE_AVX512)
+    target_compile_definitions(mercer PRIVATE MERCER_EMULATE_AVX512)
+    mercer_add_isa(avx512 64 -mavx2 -mfma -Wno-psabi)
+  else()
+    mercer_add_isa(avx512 64 -mavx512f -mavx512dq -mfma)
+  endif()
+endif()
+
+if(MERCER_INSTALL)
+  include(cmake/install.cmake)
+endif()

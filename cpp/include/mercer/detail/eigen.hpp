@@ -1,0 +1,50 @@
+// Views of Eigen objects. This code is compiled with the caller's flags.
+#pragma once
+
+#include <Eigen/Core>
+#include <type_traits>
+
+#include "mercer/detail/view.hpp"
+
+namespace mercer::detail {
+
+// float if every input is float, else double.
+template <class... Inputs>
+using Real =
+    std::conditional_t<(std::is_same_v<typename Inputs::Scalar, float> && ...), float, double>;
+
+template <class... Inputs>
+using MatrixFor = Eigen::Matrix<Real<Inputs...>, Eigen::Dynamic, Eigen::Dynamic>;
+
+// The matrix itself if it lies in memory as float or double, else an evaluated copy.
+template <class Derived>
+decltype(auto) stored(const Eigen::DenseBase<Derived>& matrix) {
+    if constexpr ((Derived::Flags & Eigen::DirectAccessBit) != 0 &&
+                  std::is_same_v<typename Derived::Scalar, Real<Derived>>) {
+        return matrix.derived();
+    } else {
+        return MatrixFor<Derived>(matrix.derived().template cast<Real<Derived>>());
+    }
+}
+
+template <class Matrix>
+ConstView view(const Matrix& m) {
+    return {m.data(), precision_of<typename Matrix::Scalar>, m.rows(), m.cols(), m.rowStride(),
+            m.colStride()};
+}
+
+template <class Matrix>
+View writable(Matrix& m) {
+    return {m.data(), precision_of<typename Matrix::Scalar>, m.rows(), m.cols(), m.rowStride(),
+            m.colStride()};
+}
+
+// Copies a view of doubles that the library owns.
+inline Eigen::MatrixXd copy_of(const ConstView& from) {
+    using Stride = Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>;
+    return Eigen::Map<const Eigen::MatrixXd, Eigen::Unaligned, Stride>(
+        static_cast<const double*>(from.data), from.rows, from.cols,
+        Stride(from.col_stride, from.row_stride));
+}
+
+}  // namespace mercer::detail

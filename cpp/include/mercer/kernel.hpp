@@ -1,0 +1,150 @@
+// Kernels. Every matrix of points has one point in each row.
+#pragma once
+
+#include <initializer_list>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "mercer/detail/eigen.hpp"
+#include "mercer/detail/export.hpp"
+#include "mercer/execution.hpp"
+
+namespace mercer {
+
+// One length scale for all features, or one for each.
+struct LengthScale {
+    // NOLINTBEGIN(google-explicit-constructor): rbf(2.0) and rbf({1, 3}) should both read plainly
+    LengthScale(double shared) : values{shared} {}
+    LengthScale(std::initializer_list<double> each) : values(each) {}
+    LengthScale(std::vector<double> each) : values(std::move(each)) {}
+    template <class Derived>
+    LengthScale(const Eigen::DenseBase<Derived>& each)
+        : values(each.derived().begin(), each.derived().end()) {}
+    // NOLINTEND(google-explicit-constructor)
+
+    std::vector<double> values;
+};
+
+namespace detail {
+
+struct KernelNode;
+
+// A null `z` means x again. `out` is contiguous along its rows or its columns.
+MERCER_API void gram(const KernelNode& kernel, const ConstView& x, const ConstView* z,
+                     const View& out, const Execution& execution);
+MERCER_API void diagonal(const KernelNode& kernel, const ConstView& x, const View& out,
+                         const Execution& execution);
+MERCER_API void matvec(const KernelNode& kernel, const ConstView& x, const ConstView& z,
+                       const ConstView& v, const View& out, const Execution& execution);
+
+}  // namespace detail
+
+// An immutable kernel expression: cheap to copy, and safe to share between threads.
+// Results are float if every input is float, else double.
+class MERCER_API Kernel {
+  public:
+    // The Gram matrix of X (n x d): n x n, and exactly symmetric.
+    template <class X>
+    [[nodiscard]] detail::MatrixFor<X> operator()(const Eigen::DenseBase<X>& x,
+                                                  const Execution& execution = {}) const {
+        auto out = result<X>(x.rows(), x.rows(), execution);
+        detail::gram(node(), detail::view(detail::stored(x)), nullptr, detail::writable(out),
+                     execution);
+        return out;
+    }
+
+    // Between X (n x d) and Z (m x d): n x m.
+    template <class X, class Z>
+    [[nodiscard]] detail::MatrixFor<X, Z> operator()(const Eigen::DenseBase<X>& x,
+                                                     const Eigen::DenseBase<Z>& z,
+                                                     const Execution& execution = {}) const {
+        auto out = result<X, Z>(x.rows(), z.rows(), execution);
+        const auto& held = detail::stored(z);
+        const detail::ConstView others = detail::view(held);
+        detail::gram(node(), detail::view(detail::stored(x)), &others, detail::writable(out),
+                     execution);
+        return out;
+    }
+
+    // k(x, x) for each row of X.
+    template <class X>
+    [[nodiscard]] Eigen::Matrix<detail::Real<X>, Eigen::Dynamic, 1> diag(
+        const Eigen::DenseBase<X>& x, const Execution& execution = {}) const {
+        Eigen::Matrix<detail::Real<X>, Eigen::Dynamic, 1> out(x.rows());
+        detail::diagonal(node(), detail::view(detail::stored(x)), detail::writable(out), execution);
+        return out;
+    }
+
+    // k(X, Z) * V for V (m x t), without storing k(X, Z): n x t.
+    template <class X, class Z, class V>
+    [[nodiscard]] detail::MatrixFor<X, Z, V> matvec(const Eigen::DenseBase<X>& x,
+                                                    const Eigen::DenseBase<Z>& z,
+                                                    const Eigen::DenseBase<V>& v,
+                                                    const Execution& execution = {}) const {
+        auto out = result<X, Z, V>(x.rows(), v.cols(), execution);
+        detail::matvec(node(), detail::view(detail::stored(x)), detail::view(detail::stored(z)),
+                       detail::view(detail::stored(v)), detail::writable(out), execution);
+        return out;
+    }
+
+    // This kernel applied to those columns only, in that order.
+    [[nodiscard]] Kernel on_columns(const std::vector<Index>& columns) const;
+
+    // For the library's own use.
+    explicit Kernel(std::shared_ptr<const detail::KernelNode> node) : node_(std::move(node)) {}
+    [[nodiscard]] const detail::KernelNode& node() const;
+
+  private:
+    template <class... Inputs>
+    static detail::MatrixFor<Inputs...> result(Index rows, Index cols, const Execution& execution) {
+        detail::check_result_size(rows, cols, detail::precision_of<detail::Real<Inputs...>>,
+                                  execution);
+        return detail::MatrixFor<Inputs...>(rows, cols);
+    }
+
+    std::shared_ptr<const detail::KernelNode> node_;
+};
+
+// Below, p = |(x - z) / length_scale| in the Euclidean norm.
+
+// exp(-p^2 / 2)
+MERCER_API Kernel rbf(const LengthScale& length_scale = 1.0);
+
+// nu = 0.5: exp(-p).  1.5: (1 + s) exp(-s), s = p sqrt 3.
+// 2.5: (1 + s + s^2 / 3) exp(-s), s = p sqrt 5.
+MERCER_API Kernel matern(const LengthScale& length_scale = 1.0, double nu = 1.5);
+
+// exp(-sum of |x_j - z_j| / length_scale_j)
+MERCER_API Kernel laplacian(const LengthScale& length_scale = 1.0);
+
+// (1 + p^2 / (2 shape))^-shape
+MERCER_API Kernel rational_quadratic(const LengthScale& length_scale = 1.0, double shape = 1.0);
+
+// exp(-2 sum of sin^2(pi (x_j - z_j) / period) / length_scale_j^2)
+MERCER_API Kernel periodic(const LengthScale& length_scale = 1.0, double period = 1.0);
+
+// x . z
+MERCER_API Kernel linear();
+
+// (gamma x . z + coef0)^degree, for degree >= 1, gamma > 0 and coef0 >= 0
+MERCER_API Kernel polynomial(int degree, double gamma = 1.0, double coef0 = 1.0);
+
+// min(x, z), for one feature that is never negative
+MERCER_API Kernel min_kernel();
+
+// 2 E[s(v . x) s(v . z)] over standard normal v, where s is the step (order 0) or ReLU (order 1)
+MERCER_API Kernel arc_cosine(int order = 1);
+
+// A positive constant
+MERCER_API Kernel constant(double value);
+
+// An expression may nest 128 deep and hold 1,024 kernels, constants included.
+MERCER_API Kernel operator+(const Kernel& a, const Kernel& b);
+MERCER_API Kernel operator*(const Kernel& a, const Kernel& b);
+inline Kernel operator+(double a, const Kernel& b) { return constant(a) + b; }
+inline Kernel operator+(const Kernel& a, double b) { return a + constant(b); }
+inline Kernel operator*(double a, const Kernel& b) { return constant(a) * b; }
+inline Kernel operator*(const Kernel& a, double b) { return a * constant(b); }
+
+}  // namespace mercer

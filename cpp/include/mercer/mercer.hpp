@@ -1,0 +1,10 @@
+// The whole C++ API.
+#pragma once
+
+#include "mercer/config.hpp"
+#include "mercer/errors.hpp"
+#include "mercer/execution.hpp"
+#include "mercer/kernel.hpp"
+#include "mercer/min_kernel_ridge.hpp"
+#include "mercer/model.hpp"
+#include "mercer/ridge.hpp"

@@ -1,0 +1,39 @@
+// What a kernel term computes once per point, so that a pair costs only a distance or a product.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "linalg/panels.hpp"
+
+namespace mercer {
+
+struct Embedding {
+    enum class Kind : std::uint8_t {
+        // The columns as they are.
+        copy,
+        // The cosines, then the sines, of 2 pi x / period. The chord between two such points is
+        // 2 sin(pi (x - z) / period), so the periodic kernel is an RBF kernel on them.
+        circle,
+        // x / |x|, then 1 unless x is zero.
+        direction,
+        // x / |x|, then |x|.
+        direction_and_norm,
+    };
+
+    Kind kind;
+    std::vector<Index> columns;
+    double period;
+
+    [[nodiscard]] Index width() const;
+
+    // Writes width() features for each row of `points`, into zeros.
+    template <class T>
+    void apply(const ConstView& points, Panels<T> out) const;
+
+    bool operator==(const Embedding& other) const {
+        return kind == other.kind && columns == other.columns && period == other.period;
+    }
+};
+
+}  // namespace mercer

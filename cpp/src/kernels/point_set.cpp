@@ -1,0 +1,224 @@
+#include "kernels/point_set.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "mercer/errors.hpp"
+#include "runtime/checks.hpp"
+
+namespace mercer {
+namespace {
+
+// Rows of X that meet each block of Z, and the side of a mirrored block. A multiple of every
+// lane count and tile.
+constexpr Index task_rows = 192;
+
+template <class T>
+Index points_per_block(Index width) {
+    constexpr Index budget = 160 * 1024 / sizeof(T);
+    const Index strip = simd::widest_strip * lanes<T>();
+    return std::max<Index>(1, budget / (width + 2) / strip) * strip;
+}
+
+template <class T>
+void transpose(Index rows, Index cols, const T* in, T* out, Index stride) {
+    constexpr Index line = 64 / sizeof(T);
+    for (Index left = 0; left < cols; left += line) {
+        for (Index j = left; j < std::min(cols, left + line); ++j) {
+            for (Index i = 0; i < rows; ++i) {
+                out[j * stride + i] = in[i * stride + j];
+            }
+        }
+    }
+}
+
+}  // namespace
+
+void RowSink::write(Index first_row, const ConstView& values) const {
+    bool finite = true;
+    with_entries(values, [&](auto source) {
+        with_entries(out, [&](auto target) {
+            for (Index i = 0; i < values.rows; ++i) {
+                for (Index j = 0; j < values.cols; ++j) {
+                    auto& value = target(first_row + i, j);
+                    value = static_cast<std::remove_reference_t<decltype(value)>>(
+                        source(i, j) + (offsets == nullptr ? 0 : offsets[j]));
+                    finite &= std::isfinite(value);
+                }
+            }
+        });
+    });
+    if (!finite) {
+        throw NumericalError(
+            "the kernel's values, or their sum, overflow; scale the data or the kernel down");
+    }
+}
+
+template <class T>
+PackedColumns<T>::PackedColumns(const ConstView& v) : count_(v.cols) {
+    if (fused()) {
+        panels_ = PanelMatrix<T>(v.rows, count_);
+        pack(v, panels_.write());
+    } else {
+        panels_ = PanelMatrix<T>(count_, round_up(v.rows, lanes<T>()));
+        pack(v.transposed(), panels_.write());
+    }
+}
+
+template <class T>
+double PointSet<T>::bytes(const Program<T>& program, Index points) {
+    return times(points + (simd::spare_panels + 1) * lanes<T>(), program.width(), sizeof(T));
+}
+
+template <class T>
+PointSet<T>::PointSet(Program<T> program, const ConstView& z)
+    : program_(std::move(program)),
+      size_(z.rows),
+      block_(points_per_block<T>(program_.width())),
+      packed_(size_, program_.width(), simd::spare_panels) {
+    program_.embed(z, packed_.write());
+}
+
+template <class T>
+Index PointSet<T>::rows_per_task(Index rows, int threads) const {
+    // Fewer for very wide points, and when there are too few rows to go round.
+    const Index affordable = (Index{1} << 18) / (program_.width() + 1);
+    const Index even = threads == 1 ? rows : ceil_div(rows, 4 * Index{threads});
+    return round_up(std::clamp<Index>(std::min(affordable, even), 1, task_rows), 8);
+}
+
+template <class T>
+PanelMatrix<T> PointSet<T>::pack_rows(const ConstView& x, Index first, Index count) const {
+    PanelMatrix<T> packed(count, program_.width());
+    program_.embed(rows_of(x, first, count), packed.write());
+    return packed;
+}
+
+template <class T>
+void PointSet<T>::store(const simd::KernelBlock<T>& block, simd::Destination<T> out) const {
+    if (!microkernels<T>().kernel_store(block, out)) {
+        throw_kernel_overflow();
+    }
+}
+
+template <class T>
+void PointSet<T>::store_block(Index row, Index rows, Index col, Index cols, Panels<T> out) const {
+    // The tile's vectors run along its second set of points, and a panel's along rows.
+    store(program_.block(packed_.read(col), cols, packed_.read(row), rows),
+          {out.data, lanes<T>(), out.stride});
+}
+
+template <class T>
+void PointSet<T>::cross_gram(Team& team, const ConstView& x, T* out, Index row_stride) const {
+    const Stage stage{"kernel matrix", times(x.rows, size_) * program_.flops_per_pair()};
+    const Index height = rows_per_task(x.rows, team.threads_for(stage.flops));
+    team.for_each(stage, ceil_div(x.rows, height), [&](Index task) {
+        const Index top = task * height;
+        const Index rows = std::min(height, x.rows - top);
+        const PanelMatrix<T> points = pack_rows(x, top, rows);
+        for (Index col = 0; col < size_; col += block_) {
+            team.checkpoint();
+            store(program_.block(points.read(), rows, packed_.read(col),
+                                 std::min(block_, size_ - col)),
+                  {out + top * row_stride + col, row_stride, lanes<T>()});
+        }
+    });
+}
+
+template <class T>
+void PointSet<T>::gram(Team& team, T* out, Index row_stride) const {
+    const Stage stage{"kernel matrix", times(size_, size_) * program_.flops_per_pair() / 2};
+    const Index width = std::min(block_, task_rows);
+    const Index tasks = ceil_div(size_, task_rows);
+    team.for_each(stage, tasks, [&](Index task) {
+        const Index top = task * task_rows;
+        const Index rows = std::min(task_rows, size_ - top);
+        const auto store_columns = [&](Index col, Index cols) {
+            store(program_.block(packed_.read(top), rows, packed_.read(col), cols),
+                  {out + top * row_stride + col, row_stride, lanes<T>()});
+        };
+        store_columns(top, rows);
+        for (Index col = 0; col < top; col += width) {
+            team.checkpoint();
+            const Index cols = std::min(width, top - col);
+            store_columns(col, cols);
+            transpose(rows, cols, out + top * row_stride + col, out + col * row_stride + top,
+                      row_stride);
+        }
+    });
+}
+
+template <class T>
+void PointSet<T>::diagonal(Team& team, T* out) const {
+    const Stage stage{"kernel diagonal", times(size_, 8) * program_.flops_per_pair()};
+    team.for_each(stage, ceil_div(size_, block_), [&](Index task) {
+        const Index top = task * block_;
+        const Index rows = std::min(block_, size_ - top);
+        const Panels<const T> points = packed_.read(top);
+        if (!microkernels<T>().kernel_diagonal(program_.block(points, rows, points, rows),
+                                               out + top)) {
+            throw_kernel_overflow();
+        }
+    });
+}
+
+template <class T>
+void PointSet<T>::multiply(Team& team, const char* stage, const ConstView& x,
+                           const PackedColumns<T>& v, const RowSink& sink) const {
+    const double flops = times(x.rows, size_) * (program_.flops_per_pair() + times(2, v.count()));
+    const Index height = rows_per_task(x.rows, team.threads_for(flops));
+    team.for_each({stage, flops}, ceil_div(x.rows, height), [&](Index task) {
+        const Index top = task * height;
+        const Index rows = std::min(height, x.rows - top);
+        const PanelMatrix<T> points = pack_rows(x, top, rows);
+        const Buffer<T> sums(rows * v.count());
+        if (v.fused()) {
+            multiply_fused(team, points.read(), rows, v, sums.data());
+        } else {
+            multiply_packed(team, points.read(), rows, v, sums.data());
+        }
+        sink.write(top, {sums.data(), detail::precision_of<T>, rows, v.count(), v.count(), 1});
+    });
+}
+
+template <class T>
+void PointSet<T>::multiply_fused(Team& team, Panels<const T> x, Index rows,
+                                 const PackedColumns<T>& v, T* sums) const {
+    std::fill_n(sums, rows * v.count(), T(0));
+    for (Index col = 0; col < size_; col += block_) {
+        if (col > 0) {
+            team.checkpoint();
+        }
+        microkernels<T>().kernel_multiply(
+            program_.block(x, rows, packed_.read(col), std::min(block_, size_ - col)),
+            v.panels().read(col), v.count(), sums);
+    }
+}
+
+template <class T>
+void PointSet<T>::multiply_packed(Team& team, Panels<const T> x, Index rows,
+                                  const PackedColumns<T>& v, T* sums) const {
+    const auto& kernels = microkernels<T>();
+    const Index padded_rows = round_up(rows, kernels.tile_cols);
+    PanelMatrix<T> values(task_rows, padded_rows);  // of k(Z, X)
+    PanelMatrix<T> transposed_sums(v.count(), padded_rows);
+    for (Index col = 0; col < size_; col += task_rows) {
+        team.checkpoint();
+        const Index cols = std::min(task_rows, size_ - col);
+        store(program_.block(x, rows, packed_.read(col), cols),
+              {values.write().data, kernels.lanes, values.write().stride});
+        kernels.product(simd::Product::add_ab, round_up(v.count(), kernels.lanes), padded_rows,
+                        round_up(cols, kernels.lanes), v.panels().read(0, col), values.read(),
+                        transposed_sums.write());
+    }
+    for_each_entry(transposed_sums.read(), v.count(), rows,
+                   [&](T value, Index t, Index i) { sums[i * v.count() + t] = value; });
+}
+
+template class PackedColumns<float>;
+template class PackedColumns<double>;
+template class PointSet<float>;
+template class PointSet<double>;
+
+}  // namespace mercer

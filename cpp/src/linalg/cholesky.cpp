@@ -1,0 +1,125 @@
+// Left-looking, by data flow. One task takes a tile from start to finish, and waits only for the
+// tiles that it reads, so threads run ahead into later columns and there is no barrier.
+#include "linalg/cholesky.hpp"
+
+#include <array>
+#include <atomic>
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "mercer/errors.hpp"
+#include "runtime/checks.hpp"
+
+namespace mercer {
+namespace {
+
+using simd::Product;
+using Counters = std::vector<std::atomic<Index>>;
+
+// Tiles are numbered down each column in turn.
+std::pair<Index, Index> tile_of(Index task, Index tiles) {
+    Index j = 0;
+    for (; task >= tiles - j; ++j) {
+        task -= tiles - j;
+    }
+    return {j + task, j};
+}
+
+// A tile's cost grows with its column.
+double share_of_flops(double share_of_tiles) {
+    const double columns = 1 - std::sqrt(1 - share_of_tiles);
+    return columns * columns * (3 - 2 * columns);
+}
+
+template <class T>
+void factor_diagonal_tile(Team& team, Triangle<T>& a, Index j, const std::atomic<Index>& done) {
+    const auto& kernels = microkernels<T>();
+    const Index n = a.extent(j);
+    const Panels<T> tile = a.write(j, j);
+
+    // A pivot is the diagonal entry less a sum of up to size() squares, and carries its error.
+    const T noise = std::numeric_limits<T>::epsilon() * std::sqrt(static_cast<T>(a.size()));
+    std::array<T, Triangle<T>::largest_edge> least_pivots{};
+    for (Index r = 0; r < n; ++r) {
+        least_pivots.data()[r] = noise * std::abs(*from(tile, r, r).data);
+    }
+    for (Index k = 0; k < j; ++k) {
+        team.wait_for(done, k + 1);
+        kernels.product(Product::subtract_abt_lower, n, n, a.edge(), a.read(j, k), a.read(j, k),
+                        tile);
+    }
+    const Index factored = kernels.factor(n, tile, least_pivots.data());
+    if (factored < n) {
+        throw SingularError(text("the matrix is singular or not positive definite (at row ",
+                                 j * a.edge() + factored, ")"));
+    }
+}
+
+template <class T>
+void substitute(Team& team, const Triangle<T>& l, Index count, PanelMatrix<T>& b, bool forward) {
+    const auto& kernels = microkernels<T>();
+    const Index edge = l.edge();
+    const Index groups = ceil_div(count, edge);
+    Counters done(static_cast<std::size_t>(groups));
+    // Reading L takes as long as about 16 right-hand sides do.
+    const Stage stage{"solving", times(l.size(), l.size(), count + 16)};
+    team.for_each(stage, l.tiles() * groups, [&](Index task) {
+        const Index step = task / groups;
+        const Index top = task % groups * edge;
+        const Index rows = round_up(std::min(edge, count - top), kernels.lanes);
+        std::atomic<Index>& solved = done[static_cast<std::size_t>(task % groups)];
+        const Index j = forward ? step : l.tiles() - 1 - step;
+        const Panels<T> block = b.write(top, j * edge);
+        for (Index earlier = 0; earlier < step; ++earlier) {
+            const Index k = forward ? earlier : l.tiles() - 1 - earlier;
+            team.wait_for(solved, earlier + 1);
+            kernels.product(forward ? Product::subtract_abt : Product::subtract_ab, rows,
+                            l.extent(j), l.extent(k), b.read(top, k * edge),
+                            forward ? l.read(j, k) : l.read(k, j), block);
+        }
+        (forward ? kernels.solve_forward : kernels.solve_backward)(rows, l.extent(j), l.read(j, j),
+                                                                   block);
+        solved.store(step + 1, std::memory_order_release);
+    });
+}
+
+}  // namespace
+
+template <class T>
+void cholesky(Team& team, Triangle<T>& a) {
+    const auto& kernels = microkernels<T>();
+    Counters done(static_cast<std::size_t>(a.tiles()));  // finished tiles in each row
+    const Stage stage{"factoring", times(a.size(), a.size(), a.size()) / 3, share_of_flops};
+    team.for_each(stage, a.tile_count(), [&](Index task) {
+        const auto [i, j] = tile_of(task, a.tiles());
+        std::atomic<Index>& own_row = done[static_cast<std::size_t>(i)];
+        const std::atomic<Index>& pivot_row = done[static_cast<std::size_t>(j)];
+        if (i == j) {
+            factor_diagonal_tile(team, a, j, own_row);
+        } else {
+            for (Index k = 0; k < j; ++k) {
+                team.wait_for(own_row, k + 1);
+                team.wait_for(pivot_row, k + 1);
+                kernels.product(Product::subtract_abt, a.extent(i), a.edge(), a.edge(),
+                                a.read(i, k), a.read(j, k), a.write(i, j));
+            }
+            team.wait_for(pivot_row, j + 1);
+            kernels.solve_forward(a.extent(i), a.edge(), a.read(j, j), a.write(i, j));
+        }
+        own_row.store(j + 1, std::memory_order_release);
+    });
+}
+
+template <class T>
+void cholesky_solve(Team& team, const Triangle<T>& l, Index count, PanelMatrix<T>& b) {
+    substitute(team, l, count, b, true);
+    substitute(team, l, count, b, false);
+}
+
+template void cholesky(Team&, Triangle<float>&);
+template void cholesky(Team&, Triangle<double>&);
+template void cholesky_solve(Team&, const Triangle<float>&, Index, PanelMatrix<float>&);
+template void cholesky_solve(Team&, const Triangle<double>&, Index, PanelMatrix<double>&);
+
+}  // namespace mercer

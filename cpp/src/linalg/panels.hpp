@@ -1,0 +1,82 @@
+// Matrices in the micro-kernels' layout, and copies to and from ordinary ones.
+#pragma once
+
+#include <algorithm>
+
+#include "runtime/buffer.hpp"
+#include "runtime/views.hpp"
+#include "simd/dispatch.hpp"
+
+namespace mercer {
+
+using simd::microkernels;
+using simd::Panels;
+
+template <class T>
+Index lanes() {
+    return microkernels<std::remove_const_t<T>>().lanes;
+}
+
+// The part from (row, col) on. Only `data` is meaningful unless row starts a panel.
+template <class T>
+Panels<T> from(Panels<T> m, Index row, Index col) {
+    const Index width = lanes<T>();
+    return {m.data + row / width * m.stride + col * width + row % width, m.stride};
+}
+
+template <class T>
+Panels<const T> read_only(Panels<T> m) {
+    return {m.data, m.stride};
+}
+
+// Calls visit(entry, row, col) on a rows x cols corner, in the order of memory.
+template <class T, class Visit>
+void for_each_entry(Panels<T> m, Index rows, Index cols, Visit visit) {
+    const Index width = lanes<T>();
+    for (Index top = 0; top < rows; top += width, m.data += m.stride) {
+        const Index height = std::min(width, rows - top);
+        for (Index col = 0; col < cols; ++col) {
+            for (Index lane = 0; lane < height; ++lane) {
+                visit(m.data[col * width + lane], top + lane, col);
+            }
+        }
+    }
+}
+
+template <class T>
+void pack(const ConstView& source, Panels<T> target) {
+    with_entries(source, [&](auto entries) {
+        for_each_entry(target, source.rows, source.cols, [entries](T& value, Index i, Index j) {
+            value = static_cast<T>(entries(i, j));
+        });
+    });
+}
+
+// Owns a panel matrix, which starts as zeros.
+template <class T>
+class PanelMatrix {
+  public:
+    PanelMatrix() = default;
+    PanelMatrix(Index rows, Index cols, Index spare_panels = 0)
+        : stride_(cols * lanes<T>()),
+          size_((ceil_div(rows, lanes<T>()) + spare_panels) * stride_),
+          buffer_(size_) {
+        clear();
+    }
+
+    void clear() { std::fill_n(buffer_.data(), size_, T(0)); }
+
+    [[nodiscard]] Panels<T> write(Index row = 0, Index col = 0) {
+        return from(Panels<T>{buffer_.data(), stride_}, row, col);
+    }
+    [[nodiscard]] Panels<const T> read(Index row = 0, Index col = 0) const {
+        return from(Panels<const T>{buffer_.data(), stride_}, row, col);
+    }
+
+  private:
+    Index stride_ = 0;
+    Index size_ = 0;
+    Buffer<T> buffer_;
+};
+
+}  // namespace mercer

@@ -1,0 +1,95 @@
+// The lower triangle of a symmetric matrix, in square tiles.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "linalg/panels.hpp"
+#include "runtime/threads.hpp"
+
+namespace mercer {
+
+// Each tile is a panel matrix, which is what the packed product reads and writes: a factorisation
+// never packs or copies. The matrix is extended by the identity to whole register tiles.
+template <class T>
+class Triangle {
+  public:
+#ifndef EDGE
+#define EDGE 192
+#endif
+    // One panel of each operand of a product fits in a 32 kB cache.
+    static constexpr Index largest_edge = EDGE;
+
+    static double bytes(Index n) {
+        const Index edge = edge_for(n);
+        const Index count = ceil_div(n, edge);
+        return times(count, count + 1, edge, edge, sizeof(T)) / 2;
+    }
+
+    explicit Triangle(Index n)
+        : size_(n),
+          padded_(round_up(n, microkernels<T>().tile_rows)),
+          edge_(edge_for(n)),
+          tiles_(ceil_div(n, edge_)),
+          buffer_(tile_count() * edge_ * edge_) {}
+
+    [[nodiscard]] Index size() const { return size_; }
+    [[nodiscard]] Index padded_size() const { return padded_; }
+    [[nodiscard]] Index edge() const { return edge_; }
+    [[nodiscard]] Index tiles() const { return tiles_; }  // along one side
+    [[nodiscard]] Index tile_count() const { return tiles_ * (tiles_ + 1) / 2; }
+
+    // The rows of tile row i, padding included.
+    [[nodiscard]] Index extent(Index i) const { return std::min(edge_, padded_ - i * edge_); }
+
+    // j <= i. The tiles of a row are adjacent.
+    [[nodiscard]] Panels<T> write(Index i, Index j) {
+        return {buffer_.data() + offset(i, j), edge_ * lanes<T>()};
+    }
+    [[nodiscard]] Panels<const T> read(Index i, Index j) const {
+        return {buffer_.data() + offset(i, j), edge_ * lanes<T>()};
+    }
+
+    // Calls store(row, rows, col, cols, tile) to set each tile; diagonal tiles are set whole.
+    template <class Store>
+    void fill(Team& team, const Stage& stage, Store store) {
+        // A task is a row of tiles, so that threads do not fault the same pages. Longest first.
+        team.for_each(stage, tiles_, [&](Index task) {
+            const Index i = tiles_ - 1 - task;
+            const Index rows = std::min(edge_, size_ - i * edge_);
+            for (Index j = 0; j <= i; ++j) {
+                team.checkpoint();
+                if (rows < extent(i)) {
+                    pad(i, j, rows);
+                }
+                store(i * edge_, rows, j * edge_, j == i ? rows : edge_, write(i, j));
+            }
+        });
+    }
+
+  private:
+    static Index edge_for(Index n) {
+        return std::min(largest_edge, round_up(n, simd::block_multiple));
+    }
+
+    [[nodiscard]] Index offset(Index i, Index j) const {
+        return (i * (i + 1) / 2 + j) * edge_ * edge_;
+    }
+
+    void pad(Index i, Index j, Index rows) {
+        const Panels<T> tile = write(i, j);
+        std::fill_n(tile.data, extent(i) * edge_, T(0));
+        for (Index r = rows; j == i && r < extent(i); ++r) {
+            *from(tile, r, r).data = 1;
+        }
+    }
+
+    Index size_;
+    Index padded_;
+    Index edge_;
+    Index tiles_;
+    Buffer<T> buffer_;
+};
+
+}  // namespace mercer

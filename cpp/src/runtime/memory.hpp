@@ -1,0 +1,16 @@
+// The memory budget. Its checks are declared in mercer/execution.hpp.
+#pragma once
+
+#include <string>
+
+#include "mercer/execution.hpp"
+
+namespace mercer {
+
+using detail::check_memory;
+
+// Bytes that this process could still take, within the limits of its control groups.
+// Tests pass a `root` with a proc and a sys of their own.
+double available_memory(const std::string& root = "");
+
+}  // namespace mercer

@@ -1,0 +1,123 @@
+#include "runtime/threads.hpp"
+
+#include <algorithm>
+#include <exception>
+
+#include "mercer/errors.hpp"
+
+#if defined(_OPENMP)
+#include <omp.h>
+#include <pthread.h>
+#endif
+
+namespace mercer {
+namespace {
+
+// A few tenths of a millisecond. Below that, waking a thread costs more than it saves, most of all
+// when another library's pool is spinning on its core.
+constexpr double least_flops_per_thread = 1e7;
+
+constexpr std::chrono::milliseconds report_interval{50};
+
+// Unwinds a task after another has failed.
+struct Stopped : std::exception {};
+
+#if defined(_OPENMP) && !defined(KMP_VERSION_MAJOR)
+// libgomp's pool does not survive a fork: the child would wait for threads that it does not have.
+// Released beforehand, it is rebuilt on demand on both sides. LLVM's runtime sees to this itself.
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+#endif
+
+}  // namespace
+
+int thread_limit([[maybe_unused]] int n_jobs) {
+#if defined(_OPENMP)
+    if (n_jobs == 0) {
+        return omp_get_max_threads();
+    }
+    const int processors = omp_get_num_procs();
+    return std::clamp(n_jobs > 0 ? n_jobs : processors + 1 + n_jobs, 1, processors);
+#else
+    return 1;
+#endif
+}
+
+Team::Team(const Execution& execution) : execution_(execution) {}
+
+int Team::threads_for(double flops) const {
+    const double worthwhile = flops / least_flops_per_thread;
+    if (worthwhile < 2) {
+        return 1;
+    }
+    return static_cast<int>(std::min<double>(worthwhile, thread_limit(execution_.n_jobs)));
+}
+
+void Team::run(const Stage& stage, Index tasks, const std::function<void(Index)>& body) {
+    stage_ = stage;
+    tasks_ = tasks;
+    finished_ = 0;
+    stopping_ = false;
+    report(0);
+
+    std::atomic<Index> next{0};
+    std::exception_ptr failure;
+    const auto work = [&]() noexcept {
+        try {
+            for (Index task = next++; task < tasks; task = next++) {
+                checkpoint();
+                body(task);
+                ++finished_;
+            }
+        } catch (...) {
+            // Stopped is only thrown once the flag is up, so it is never the one kept.
+            if (!stopping_.exchange(true)) {
+                failure = std::current_exception();
+            }
+        }
+    };
+    const auto threads = static_cast<int>(std::min<Index>(threads_for(stage.flops), tasks));
+    if (threads > 1) {
+#if defined(_OPENMP)
+#pragma omp parallel num_threads(threads)
+#endif
+        work();
+    } else {
+        work();
+    }
+    if (failure) {
+        std::rethrow_exception(failure);
+    }
+    report(1);
+}
+
+void Team::checkpoint() {
+    if (stopping_.load(std::memory_order_relaxed)) {
+        throw Stopped();
+    }
+    if (execution_.progress && std::this_thread::get_id() == caller_ &&
+        std::chrono::steady_clock::now() - last_report_ >= report_interval) {
+        report(static_cast<double>(finished_) / static_cast<double>(tasks_));
+    }
+}
+
+void Team::wait_for(const std::atomic<Index>& counter, Index value) {
+    checkpoint();
+    while (counter.load(std::memory_order_acquire) < value) {
+        std::this_thread::yield();  // the task we wait for may need this core
+        checkpoint();
+    }
+}
+
+void Team::report(double task_share) {
+    if (!execution_.progress) {
+        return;
+    }
+    const double share = stage_.work_share == nullptr ? task_share : stage_.work_share(task_share);
+    if (!execution_.progress({stage_.name, share})) {
+        throw Cancelled("cancelled by the progress callback");
+    }
+    last_report_ = std::chrono::steady_clock::now();
+}
+
+}  // namespace mercer

@@ -1,0 +1,60 @@
+// Typed access to the views that cross the library's boundary.
+#pragma once
+
+#include "mercer/detail/view.hpp"
+
+namespace mercer {
+
+using detail::ConstView;
+using detail::Precision;
+using detail::View;
+
+template <class T>
+struct Strided {
+    T* data;
+    Index row_stride;
+    Index col_stride;
+
+    T& operator()(Index i, Index j) const { return data[i * row_stride + j * col_stride]; }
+};
+
+// Calls use(Strided<float or double>), const for a ConstView.
+template <class Void, class Use>
+void with_entries(const detail::BasicView<Void>& view, Use&& use) {
+    constexpr bool read_only = std::is_const_v<Void>;
+    using Float = std::conditional_t<read_only, const float, float>;
+    using Double = std::conditional_t<read_only, const double, double>;
+    if (view.precision == Precision::float32) {
+        use(Strided<Float>{static_cast<Float*>(view.data), view.row_stride, view.col_stride});
+    } else {
+        use(Strided<Double>{static_cast<Double*>(view.data), view.row_stride, view.col_stride});
+    }
+}
+
+inline double entry(const ConstView& view, Index i, Index j) {
+    double value = 0;
+    with_entries(view, [&](auto entries) { value = entries(i, j); });
+    return value;
+}
+
+inline ConstView subview(ConstView view, Index row, Index col, Index rows, Index cols) {
+    with_entries(view, [&](auto entries) { view.data = &entries(row, col); });
+    view.rows = rows;
+    view.cols = cols;
+    return view;
+}
+
+inline ConstView rows_of(const ConstView& view, Index first, Index count) {
+    return subview(view, first, 0, count, view.cols);
+}
+
+constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
+constexpr Index round_up(Index a, Index multiple) { return ceil_div(a, multiple) * multiple; }
+
+// A product of sizes, as a double so that it cannot overflow.
+template <class... Sizes>
+constexpr double times(Sizes... sizes) {
+    return (static_cast<double>(sizes) * ...);
+}
+
+}  // namespace mercer

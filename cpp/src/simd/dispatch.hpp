@@ -1,0 +1,27 @@
+// Chooses the micro-kernels for this processor.
+#pragma once
+
+#include <type_traits>
+#include <vector>
+
+#include "simd/table.hpp"
+
+namespace mercer::simd {
+
+// The tables that this processor can run, slowest first.
+std::vector<const Table*> supported_tables();
+
+// The fastest of them, or the one that MERCER_ISA names. Fixed at the first call, because packed
+// data has the lane count of its table.
+const Table& active_table();
+
+template <class T>
+const Microkernels<T>& microkernels() {
+    if constexpr (std::is_same_v<T, double>) {
+        return active_table().float64;
+    } else {
+        return active_table().float32;
+    }
+}
+
+}  // namespace mercer::simd

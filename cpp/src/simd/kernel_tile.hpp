@@ -1,0 +1,167 @@
+// The fused kernel tile: evaluates a whole kernel expression on a strip of pairs, then stores the
+// strip or multiplies by it.
+//
+// A strip is a few kilobytes and never leaves the first-level cache. Each step is a tight loop
+// over it, which measured faster than keeping one tile in registers through every step, and
+// lets the code grow with the number of metrics plus the number of profiles, not their product.
+#pragma once
+
+#include "simd/metrics.hpp"
+#include "simd/profiles.hpp"
+
+namespace mercer::simd {
+namespace {
+
+constexpr int strip_rows = 4;
+
+// Rows points x against up to `widest_strip` vectors of points z.
+template <class T, int Rows>
+class Strip {
+  public:
+    // Eight sums at a time hide the latency of two FMA units.
+    static constexpr int tile_cols = 8 / Rows;
+    static constexpr Index cols = widest_strip * lanes<T>;
+
+    // Returns the values from (row, col) on: vector c of row r is at c * Rows + r.
+    MERCER_INLINE const Vector<T>* evaluate(const KernelBlock<T>& block, Index row, Index col) {
+        constexpr Index tile = tile_cols * lanes<T>;
+        const Index vectors = (smaller(cols, block.cols - col) + tile - 1) / tile * tile_cols;
+        const Index count = vectors * Rows;
+        int top = -1;
+        for (const Step<T>* step = block.steps; step != block.steps + block.step_count; ++step) {
+            if (step->operation == Operation::term) {
+                ++top;
+                apply_metric<T, Rows, tile_cols>(*step, from(block.x, row, 0),
+                                                 from(block.z, col, 0), vectors, stack_[top]);
+                apply_profile(*step, count, stack_[top]);
+            } else if (step->operation == Operation::scale) {
+                for (Index i = 0; i < count; ++i) {
+                    stack_[top][i] *= step->constant;
+                }
+            } else {
+                --top;
+                combine(step->operation == Operation::add, count, stack_[top], stack_[top + 1]);
+            }
+        }
+        return stack_[0];
+    }
+
+  private:
+    MERCER_INLINE static void combine(bool add, Index count, Vector<T>* a, const Vector<T>* b) {
+        for (Index i = 0; i < count; ++i) {
+            a[i] = add ? a[i] + b[i] : a[i] * b[i];
+        }
+    }
+
+    Vector<T> stack_[deepest_stack][Rows * widest_strip];
+};
+
+template <class T>
+MERCER_INLINE Bits<T> nonfinite_lanes(Vector<T> value) {
+    return to_bits<T>(value - value);  // NOLINT(misc-redundant-expression): NaN, or else zero
+}
+
+template <class T, int Rows>
+bool store_rows(const KernelBlock<T>& block, Index row, Destination<T> out) {
+    Bits<T> nonfinite = {};
+    Strip<T, Rows> strip;
+    T* target = out.data + row * out.row_stride;
+    for (Index col = 0; col < block.cols; col += strip.cols) {
+        const Vector<T>* values = strip.evaluate(block, row, col);
+        Index left = smaller(strip.cols, block.cols - col);
+        for (; left >= lanes<T>; left -= lanes<T>, values += Rows, target += out.panel_stride) {
+            MERCER_UNROLL
+            for (int r = 0; r < Rows; ++r) {
+                nonfinite |= nonfinite_lanes<T>(values[r]);
+                store(target + r * out.row_stride, values[r]);
+            }
+        }
+        for (Index lane = 0; lane < left; ++lane) {
+            for (int r = 0; r < Rows; ++r) {
+                nonfinite |= nonfinite_lanes<T>(broadcast<T>(values[r][lane]));
+                target[r * out.row_stride + lane] = values[r][lane];
+            }
+        }
+    }
+    return !any_bit_set<T>(nonfinite);
+}
+
+template <class T>
+bool kernel_store(const KernelBlock<T>& block, Destination<T> out) {
+    bool finite = true;
+    Index row = 0;
+    for (; row + strip_rows <= block.rows; row += strip_rows) {
+        finite &= store_rows<T, strip_rows>(block, row, out);
+    }
+    for (; row < block.rows; ++row) {
+        finite &= store_rows<T, 1>(block, row, out);
+    }
+    return finite;
+}
+
+// Each lane sums its columns in order, however many rows the strip has.
+template <class T, int Rows>
+void multiply_rows(const KernelBlock<T>& block, Index row, Panels<const T> v, Index targets,
+                   T* out) {
+    Vectors<T, Rows> sums[most_fused_targets];
+    for (Index t = 0; t < targets; ++t) {
+        sums[t] = T(0);
+    }
+    Strip<T, Rows> strip;
+    for (Index col = 0; col < block.cols; col += strip.cols) {
+        const Vector<T>* const values = strip.evaluate(block, row, col);
+        const Index vectors = (smaller(strip.cols, block.cols - col) + lanes<T> - 1) / lanes<T>;
+        for (Index t = 0; t < targets; ++t) {
+            Vectors<T, Rows> sum = sums[t];
+            const T* factors = address(v, col, t);
+            for (Index c = 0; c < vectors; ++c, factors += v.stride) {
+                MERCER_UNROLL
+                for (int r = 0; r < Rows; ++r) {
+                    sum.v[r] = fma(values[c * Rows + r], load(factors), sum.v[r]);
+                }
+            }
+            sums[t] = sum;
+        }
+    }
+    for (Index t = 0; t < targets; ++t) {
+        for (int r = 0; r < Rows; ++r) {
+            T total = 0;
+            for (Index lane = 0; lane < lanes<T>; ++lane) {
+                total += sums[t].v[r][lane];
+            }
+            out[(row + r) * targets + t] += total;
+        }
+    }
+}
+
+template <class T>
+void kernel_multiply(const KernelBlock<T>& block, Panels<const T> v, Index targets, T* out) {
+    Index row = 0;
+    for (; row + strip_rows <= block.rows; row += strip_rows) {
+        multiply_rows<T, strip_rows>(block, row, v, targets, out);
+    }
+    for (; row < block.rows; ++row) {
+        multiply_rows<T, 1>(block, row, v, targets, out);
+    }
+}
+
+// Takes the diagonal of small square blocks, so that it equals the Gram matrix's to the last bit.
+template <class T>
+bool kernel_diagonal(const KernelBlock<T>& block, T* out) {
+    constexpr Index side = Strip<T, strip_rows>::tile_cols * lanes<T>;
+    bool finite = true;
+    for (Index first = 0; first < block.rows; first += side) {
+        const Index count = smaller(side, block.rows - first);
+        const Panels<const T> points = from(block.x, first, 0);
+        T square[side * side];
+        finite &= kernel_store<T>({block.steps, block.step_count, points, count, points, count},
+                                  {square, side, lanes<T>});
+        for (Index i = 0; i < count; ++i) {
+            out[first + i] = square[i * side + i];
+        }
+    }
+    return finite;
+}
+
+}  // namespace
+}  // namespace mercer::simd

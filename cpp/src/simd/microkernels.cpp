@@ -1,0 +1,25 @@
+// Compiled once per instruction set, with MERCER_TABLE, MERCER_ISA_NAME and MERCER_VECTOR_BYTES.
+#include "simd/arrays.hpp"
+#include "simd/kernel_tile.hpp"
+#include "simd/product.hpp"
+#include "simd/table.hpp"
+#include "simd/triangular.hpp"
+
+namespace mercer::simd {
+namespace {
+
+template <class T>
+constexpr Microkernels<T> microkernels_of() noexcept {
+    static_assert(block_multiple % product_tile_rows<T> == 0);
+    static_assert(product_tile_rows<T> % product_tile_cols == 0);
+    return {lanes<T>,           product_tile_rows<T>, product_tile_cols, kernel_store<T>,
+            kernel_multiply<T>, kernel_diagonal<T>,   product<T>,        solve<T, true>,
+            solve<T, false>,    factor<T>,                     exp_array<T>,
+            sincos_array<T>};
+}
+
+}  // namespace
+
+const Table MERCER_TABLE = {MERCER_ISA_NAME, microkernels_of<double>(), microkernels_of<float>()};
+
+}  // namespace mercer::simd

@@ -1,0 +1,152 @@
+// The contract between the micro-kernels and their drivers.
+//
+// Only plain data belongs here. This header is compiled once per instruction set, and the linker
+// may keep any one copy of an inline function for everybody.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace mercer::simd {
+
+using Index = std::ptrdiff_t;
+
+// A matrix cut into panels of `lanes` rows, so that a column of a panel is one vector:
+// entry (r, c) is data[(r / lanes) * stride + c * lanes + r % lanes].
+template <class T>
+struct Panels {
+    T* data;
+    Index stride;
+};
+
+// Every product tile of every instruction set divides this.
+constexpr Index block_multiple = 48;
+
+// The kernel tile works on strips of this many vectors of points.
+constexpr Index widest_strip = 16;
+
+// It may read this many panels past the last point z, and ignores what they hold.
+constexpr Index spare_panels = 7;
+
+// A kernel term reduces a pair of points to one number t...
+enum class Metric : std::uint8_t {
+    constant,           // the step's constant
+    squared_euclidean,  // sum of (w (x - z))^2
+    manhattan,          // sum of |w (x - z)|
+    dot,                // sum of x z
+    minimum,            // min(x, z), one feature
+    arc_step,           // the arc-cosine kernels, on a unit vector followed by its factor
+    arc_ramp,
+};
+
+// ...and maps s = scale * t to the kernel's value.
+enum class Profile : std::uint8_t {
+    identity,            // t
+    exponential,         // exp(-s)
+    matern12,            // with r = sqrt(s): exp(-r)
+    matern32,            // (1 + r) exp(-r)
+    matern52,            // (1 + r + r^2 / 3) exp(-r)
+    rational_quadratic,  // (1 + s)^-constant
+    power,               // (s + constant)^degree
+};
+
+enum class Operation : std::uint8_t {
+    term,      // push profile(metric)
+    scale,     // top *= constant
+    add,       // pop two, push their sum
+    multiply,  // pop two, push their product
+};
+
+// One step of a kernel expression in postfix order.
+template <class T>
+struct Step {
+    Operation operation;
+    Metric metric;
+    Profile profile;
+    int degree;
+    Index first_feature;
+    Index features;
+    const T* weights;  // w above, one per feature; null for all ones
+    T scale;
+    T constant;
+};
+
+constexpr int deepest_stack = 12;
+
+// The kernel's values between `rows` points x and `cols` points z. Each is a panel matrix with a
+// point in each row.
+template <class T>
+struct KernelBlock {
+    const Step<T>* steps;
+    Index step_count;
+    Panels<const T> x;
+    Index rows;
+    Panels<const T> z;
+    Index cols;
+};
+
+// Where a block's entry (i, j) goes: data[i * row_stride + (j / lanes) * panel_stride + j % lanes].
+// That covers a row-major array, and a panel matrix of the transpose.
+template <class T>
+struct Destination {
+    T* data;
+    Index row_stride;
+    Index panel_stride;
+};
+
+constexpr Index most_fused_targets = 8;
+
+enum class Product : std::uint8_t {
+    subtract_abt,        // C -= A B'
+    subtract_abt_lower,  // the same, skipping tiles wholly above the diagonal
+    subtract_ab,         // C -= A B
+    add_ab,              // C += A B
+};
+
+template <class T>
+struct Microkernels {
+    Index lanes;
+    Index tile_rows;  // of the product's register tile: a multiple of lanes and of tile_cols
+    Index tile_cols;
+
+    // Stores the block. Returns whether all of it is finite.
+    bool (*kernel_store)(const KernelBlock<T>& block, Destination<T> out);
+
+    // out (rows x targets, row-major) += block * v (cols x targets), for at most
+    // most_fused_targets. The rest of the last panel is zero, in z and in v.
+    // A row's result does not depend on the other rows.
+    void (*kernel_multiply)(const KernelBlock<T>& block, Panels<const T> v, Index targets, T* out);
+
+    // out[i] = k(x_i, x_i); z is not used. Returns whether all of it is finite.
+    bool (*kernel_diagonal)(const KernelBlock<T>& block, T* out);
+
+    // C is m x n and A is m x k. m is a multiple of lanes, and n of tile_cols; so is k of lanes
+    // where B is not transposed.
+    void (*product)(Product kind, Index m, Index n, Index k, Panels<const T> a, Panels<const T> b,
+                    Panels<T> c);
+
+    // C (m x n) becomes C L'^-1, or C L^-1, for a lower triangular L. m is a multiple of lanes,
+    // and n of tile_rows.
+    void (*solve_forward)(Index m, Index n, Panels<const T> l, Panels<T> c);
+    void (*solve_backward)(Index m, Index n, Panels<const T> l, Panels<T> c);
+
+    // Cholesky of the lower triangle, in place; n is a multiple of tile_rows. Returns the first
+    // row whose pivot is not above its entry in `least_pivots`, or n.
+    Index (*factor)(Index n, Panels<T> a, const T* least_pivots);
+
+    // Within 2 ulp. exp gives zero below about e^-708 (e^-87 for float), never a subnormal.
+    void (*exp)(Index n, const T* x, T* out);
+    void (*sincos)(Index n, const T* x, T* sines, T* cosines);
+};
+
+struct Table {
+    const char* name;
+    Microkernels<double> float64;
+    Microkernels<float> float32;
+};
+
+extern const Table baseline_table;
+extern const Table avx2_table;
+extern const Table avx512_table;
+
+}  // namespace mercer::simd

@@ -1,0 +1,202 @@
+// Vectors of MERCER_VECTOR_BYTES bytes, and the only intrinsics in the library.
+//
+// Everything in the micro-kernel headers has internal linkage: see table.hpp.
+#pragma once
+
+#include <cstdint>
+
+#include "simd/table.hpp"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+#define MERCER_INLINE [[gnu::always_inline]] inline
+#define MERCER_UNROLL _Pragma("GCC unroll 16")
+
+namespace mercer::simd {
+namespace {
+
+constexpr int vector_bytes = MERCER_VECTOR_BYTES;
+
+template <class T>
+constexpr Index lanes = vector_bytes / static_cast<Index>(sizeof(T));
+
+template <class T>
+struct Native;
+
+template <>
+struct Native<double> {
+    using Word = std::uint64_t;
+    using Vector = double __attribute__((vector_size(vector_bytes)));
+    using Bits = Word __attribute__((vector_size(vector_bytes)));
+    using Unaligned = double __attribute__((vector_size(vector_bytes), aligned(8)));
+};
+
+template <>
+struct Native<float> {
+    using Word = std::uint32_t;
+    using Vector = float __attribute__((vector_size(vector_bytes)));
+    using Bits = Word __attribute__((vector_size(vector_bytes)));
+    using Unaligned = float __attribute__((vector_size(vector_bytes), aligned(4)));
+};
+
+template <class T>
+using Vector = typename Native<T>::Vector;
+template <class T>
+using Bits = typename Native<T>::Bits;
+
+template <class T>
+MERCER_INLINE Vector<T> load(const T* from) {
+    return *reinterpret_cast<const typename Native<T>::Unaligned*>(from);
+}
+
+template <class T>
+MERCER_INLINE void store(T* to, Vector<T> value) {
+    *reinterpret_cast<typename Native<T>::Unaligned*>(to) = value;
+}
+
+template <class T>
+MERCER_INLINE Vector<T> broadcast(T value) {
+    return value - Vector<T>{};  // subtracting zero keeps -0, so the compiler drops it
+}
+
+template <class T>
+MERCER_INLINE Bits<T> to_bits(Vector<T> value) {
+    return reinterpret_cast<Bits<T>>(value);
+}
+
+template <class T>
+MERCER_INLINE Vector<T> from_bits(Bits<T> bits) {
+    return reinterpret_cast<Vector<T>>(bits);
+}
+
+using Doubles = Vector<double>;
+using Floats = Vector<float>;
+
+// The compiler is told not to fuse on its own, so that tiles of different shapes round alike.
+// clang-format off
+#if MERCER_VECTOR_BYTES == 64 && defined(__AVX512F__)
+MERCER_INLINE Doubles fma(Doubles a, Doubles b, Doubles c) { return _mm512_fmadd_pd(a, b, c); }
+MERCER_INLINE Floats fma(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
+// The unmasked forms set off -Wuninitialized inside GCC 12's own header.
+MERCER_INLINE Doubles sqrt(Doubles a) { return _mm512_maskz_sqrt_pd(0xFF, a); }
+MERCER_INLINE Floats sqrt(Floats a) { return _mm512_maskz_sqrt_ps(0xFFFF, a); }
+#elif MERCER_VECTOR_BYTES == 32 && defined(__FMA__)
+MERCER_INLINE Doubles fma(Doubles a, Doubles b, Doubles c) { return _mm256_fmadd_pd(a, b, c); }
+MERCER_INLINE Floats fma(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+MERCER_INLINE Doubles sqrt(Doubles a) { return _mm256_sqrt_pd(a); }
+MERCER_INLINE Floats sqrt(Floats a) { return _mm256_sqrt_ps(a); }
+#elif MERCER_VECTOR_BYTES == 16 && defined(__aarch64__)
+MERCER_INLINE Doubles fma(Doubles a, Doubles b, Doubles c) { return vfmaq_f64(c, a, b); }
+MERCER_INLINE Floats fma(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
+MERCER_INLINE Doubles sqrt(Doubles a) { return vsqrtq_f64(a); }
+MERCER_INLINE Floats sqrt(Floats a) { return vsqrtq_f32(a); }
+#else
+MERCER_INLINE Doubles fma(Doubles a, Doubles b, Doubles c) { return a * b + c; }
+MERCER_INLINE Floats fma(Floats a, Floats b, Floats c) { return a * b + c; }
+MERCER_INLINE Doubles sqrt(Doubles a) {
+    for (Index i = 0; i < lanes<double>; ++i) { a[i] = __builtin_sqrt(a[i]); }
+    return a;
+}
+MERCER_INLINE Floats sqrt(Floats a) {
+    for (Index i = 0; i < lanes<float>; ++i) { a[i] = __builtin_sqrtf(a[i]); }
+    return a;
+}
+#endif
+// clang-format on
+
+// N vectors that move in step. Each operation is issued for all N before the next, which hides
+// its latency: one long chain per vector would fill the scheduler and stall it.
+template <class T, int N>
+struct Vectors {
+    Vector<T> v[N];
+
+    Vectors() = default;
+    MERCER_INLINE Vectors(T value) {  // NOLINT(google-explicit-constructor): scalars broadcast
+        MERCER_UNROLL
+        for (int i = 0; i < N; ++i) {
+            v[i] = broadcast(value);
+        }
+    }
+
+    MERCER_INLINE static Vectors load_from(const Vector<T>* from) {
+        Vectors result;
+        MERCER_UNROLL
+        for (int i = 0; i < N; ++i) {
+            result.v[i] = from[i];
+        }
+        return result;
+    }
+
+    MERCER_INLINE void store_to(Vector<T>* to) const {
+        MERCER_UNROLL
+        for (int i = 0; i < N; ++i) {
+            to[i] = v[i];
+        }
+    }
+
+#define MERCER_EACH(expression)       \
+    Vectors result;                   \
+    MERCER_UNROLL                     \
+    for (int i = 0; i < N; ++i) {     \
+        result.v[i] = (expression);   \
+    }                                 \
+    return result
+
+    using In = const Vectors&;
+    MERCER_INLINE friend Vectors operator+(In a, In b) { MERCER_EACH(a.v[i] + b.v[i]); }
+    MERCER_INLINE friend Vectors operator-(In a, In b) { MERCER_EACH(a.v[i] - b.v[i]); }
+    MERCER_INLINE friend Vectors operator*(In a, In b) { MERCER_EACH(a.v[i] * b.v[i]); }
+    MERCER_INLINE friend Vectors operator/(In a, In b) { MERCER_EACH(a.v[i] / b.v[i]); }
+    MERCER_INLINE friend Vectors operator-(In a) { MERCER_EACH(-a.v[i]); }
+    MERCER_INLINE friend Vectors fma(In a, In b, In c) { MERCER_EACH(fma(a.v[i], b.v[i], c.v[i])); }
+    MERCER_INLINE friend Vectors sqrt(In a) { MERCER_EACH(sqrt(a.v[i])); }
+    MERCER_INLINE friend Vectors min(In a, In b) { MERCER_EACH(a.v[i] < b.v[i] ? a.v[i] : b.v[i]); }
+    MERCER_INLINE friend Vectors max(In a, In b) { MERCER_EACH(a.v[i] > b.v[i] ? a.v[i] : b.v[i]); }
+    MERCER_INLINE friend Vectors if_less(In a, In b, In then, In otherwise) {
+        MERCER_EACH(a.v[i] < b.v[i] ? then.v[i] : otherwise.v[i]);
+    }
+#undef MERCER_EACH
+};
+
+template <class T>
+MERCER_INLINE Vector<T> abs(Vector<T> value) {
+    return from_bits<T>(to_bits<T>(value) & ~to_bits<T>(broadcast(T(-0.0))));
+}
+
+template <class T>
+MERCER_INLINE bool any_bit_set(Bits<T> bits) {
+    typename Native<T>::Word all = 0;
+    for (Index i = 0; i < lanes<T>; ++i) {
+        all |= bits[i];
+    }
+    return all != 0;
+}
+
+// Column c of the panel that holds row r, from that row on.
+template <class T>
+MERCER_INLINE T* address(Panels<T> m, Index r, Index c) {
+    // Unsigned, so that the division is a shift.
+    const auto row = static_cast<std::size_t>(r);
+    constexpr auto width = static_cast<std::size_t>(lanes<T>);
+    return m.data + static_cast<Index>(row / width) * m.stride + c * lanes<T> +
+           static_cast<Index>(row % width);
+}
+
+template <class T>
+MERCER_INLINE Panels<T> from(Panels<T> m, Index r, Index c) {
+    return {address(m, r, c), m.stride};
+}
+
+template <class T>
+MERCER_INLINE Panels<const T> read_only(Panels<T> m) {
+    return {m.data, m.stride};
+}
+
+constexpr Index smaller(Index a, Index b) { return a < b ? a : b; }
+
+}  // namespace
+}  // namespace mercer::simd
