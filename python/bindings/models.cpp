@@ -1,0 +1,127 @@
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "bindings.hpp"
+#include "mercer/min_kernel_ridge.hpp"
+#include "mercer/ridge.hpp"
+
+namespace mercer::bindings {
+namespace {
+
+py::array predict(const Model& model, const py::array& x, const Resources& resources) {
+    const Execution execution = resources.execution();
+    const auto points = view_of(x);
+    const Result out(points.rows, model.n_targets(), points.precision, execution);
+    {
+        const py::gil_scoped_release release;
+        detail::predict(model.state(), points, out.view, execution);
+    }
+    return out.array;
+}
+
+// Copies one of a model's arrays.
+template <detail::ConstView (*Part)(const detail::ModelState&)>
+py::array copy_part(const Model& model) {
+    const detail::ConstView part = Part(model.state());
+    constexpr Index size = sizeof(double);
+    return py::array_t<double>({part.rows, part.cols},
+                               {part.row_stride * size, part.col_stride * size},
+                               static_cast<const double*>(part.data));
+}
+
+py::dict summary(const Model& model) {
+    using py::literals::operator""_a;
+    const Summary& s = model.summary();
+    return py::dict("solver"_a = s.solver, "converged"_a = s.converged,
+                    "iterations"_a = s.iterations, "residual"_a = s.residual, "rank"_a = s.rank,
+                    "jitter"_a = s.jitter, "seconds"_a = s.seconds);
+}
+
+void bind_ridge(py::module_& module) {
+    py::enum_<Solver>(module, "Solver")
+        .value("automatic", Solver::automatic)
+        .value("cholesky", Solver::cholesky);
+
+    py::class_<RidgeOptions>(module, "RidgeOptions")
+        .def(py::init<>())
+        .def_readwrite("alpha", &RidgeOptions::alpha)
+        .def_readwrite("alpha_per_target", &RidgeOptions::alpha_per_target)
+        .def_readwrite("fit_intercept", &RidgeOptions::fit_intercept)
+        .def_readwrite("solver", &RidgeOptions::solver)
+        .def_readwrite("tol", &RidgeOptions::tol)
+        .def_readwrite("require_convergence", &RidgeOptions::require_convergence);
+
+    module.def("check_ridge_problem", [](Index rows, const py::array& y,
+                                         const std::optional<py::array>& weights,
+                                         const RidgeOptions& options) {
+        return detail::check_ridge_problem(rows, view_of(y), or_null(view_of(weights)), options);
+    });
+
+    module.def("fit_ridge", [](const Kernel* kernel, const py::array& x, const py::array& y,
+                               const std::optional<py::array>& sample_weight, RidgeOptions options,
+                               const Resources& resources) {
+        options.execution = resources.execution();
+        const auto points = view_of(x);
+        const auto targets = view_of(y);
+        const auto weights = view_of(sample_weight);
+        const py::gil_scoped_release release;
+        return detail::fit_ridge(kernel, points, targets, or_null(weights), options);
+    });
+}
+
+struct FittedKnots {
+    std::shared_ptr<const detail::Knots> knots;
+};
+
+void bind_min_kernel_ridge(py::module_& module) {
+    py::class_<FittedKnots>(module, "PiecewiseLinear")
+        .def("at", [](const FittedKnots& f, double x) { return PiecewiseLinear(f.knots)(x); })
+        .def("map", [](const FittedKnots& f, const py::array& x, const Resources& resources) {
+            const Execution execution = resources.execution();
+            const auto points = view_of(x);
+            py::array_t<double> values(points.rows * points.cols);
+            double* const out = values.mutable_data();
+            {
+                const py::gil_scoped_release release;
+                detail::interpolate(f.knots.get(), points, out, execution);
+            }
+            return values;
+        });
+
+    module.def("min_kernel_ridge", [](const py::array& x, const py::array& y, double regularization,
+                                      const Resources& resources) {
+        const Execution execution = resources.execution();
+        const auto points = view_of(x);
+        const auto targets = view_of(y);
+        py::array_t<double> coefficients(points.rows);
+        double* const out = coefficients.mutable_data();
+        FittedKnots fit;
+        {
+            const py::gil_scoped_release release;
+            fit.knots = detail::min_kernel_ridge(points, targets, regularization, out, execution);
+        }
+        return std::pair(coefficients, fit);
+    });
+}
+
+}  // namespace
+
+void bind_models(py::module_& module) {
+    py::class_<Model>(module, "Model")
+        .def(py::init([](const Kernel* kernel, const std::optional<py::array>& centers,
+                         const py::array& dual_coef, const py::array& intercept) {
+            return detail::assemble_model(kernel, view_of(centers).value_or(detail::ConstView{}),
+                                          view_of(dual_coef), view_of(intercept));
+        }))
+        .def("predict", predict)
+        .def("dual_coef", copy_part<detail::dual_coef>)
+        .def("intercept", copy_part<detail::intercept>)
+        .def("rkhs_norm", copy_part<detail::rkhs_norm>)
+        .def("summary", summary);
+
+    bind_ridge(module);
+    bind_min_kernel_ridge(module);
+}
+
+}  // namespace mercer::bindings

@@ -1,0 +1,25 @@
+#include <exception>
+
+#include "bindings.hpp"
+#include "mercer/errors.hpp"
+
+namespace py = pybind11;
+
+PYBIND11_MODULE(_core, module) {
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature
+    py::register_local_exception_translator([](std::exception_ptr pointer) {
+        try {
+            std::rethrow_exception(pointer);
+        } catch (const mercer::NumericalError& error) {
+            py::set_error(PyExc_ArithmeticError, error.what());
+        } catch (const mercer::MemoryError& error) {
+            py::set_error(PyExc_MemoryError, error.what());
+        }
+    });
+    py::register_local_exception<mercer::SingularError>(module, "SingularError",
+                                                        PyExc_ArithmeticError);
+
+    mercer::bindings::bind_runtime(module);
+    mercer::bindings::bind_kernels(module);
+    mercer::bindings::bind_models(module);
+}

@@ -1,0 +1,12 @@
+"""Kernel methods on the CPU."""
+
+from importlib.metadata import version as _version
+
+from mercer import kernels
+from mercer._min_kernel import min_kernel_ridge
+from mercer._ridge import KernelRidge
+from mercer._runtime import show_config
+
+__version__ = _version("mercer")
+
+__all__ = ["KernelRidge", "__version__", "kernels", "min_kernel_ridge", "show_config"]

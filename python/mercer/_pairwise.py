@@ -1,0 +1,115 @@
+"""scikit-learn's ways to give a kernel: by name, as a callable, or precomputed."""
+
+import copy
+import math
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
+from sklearn.utils import assert_all_finite
+
+from mercer import _core, kernels
+from mercer._arrays import Array, to_dense
+from mercer._parameters import as_choice, as_finite
+
+# Arguments for pairwise_kernels. A plain dict, because fitted models pickle it.
+Pairwise: TypeAlias = dict[str, Any]
+
+PRECOMPUTED: Pairwise = {"metric": "precomputed"}
+
+_BLOCK_ENTRIES = 2**21
+
+
+def resolve_kernel(
+    kernel: Any, gamma: Any, degree: Any, coef0: Any, kernel_params: Any, points: Any
+) -> kernels.Kernel | Pairwise:
+    """A private copy of the kernel: the core's where it has one, else a recipe for the values."""
+    if kernel_params is not None and not isinstance(kernel_params, dict):
+        raise TypeError(f"kernel_params must be a dict or None, got {kernel_params!r}")
+    if isinstance(kernel, kernels.Kernel):
+        if gamma is not None or kernel_params:
+            name = "kernel_params" if gamma is None else "gamma"
+            raise ValueError(f"{name} cannot go beside a kernel object; set it in the kernel")
+        return copy.deepcopy(kernel)
+    if isinstance(kernel, type):
+        raise TypeError(f"kernel must be an instance, not the class {kernel.__name__}")
+    if callable(kernel):
+        return {"metric": kernel, **(kernel_params or {})}
+
+    name = as_choice(kernel, "kernel", {name: name for name in [*kernel_metrics(), "precomputed"]})
+    if gamma is None:
+        gamma = 1.0 if name == "chi2" else 1 / points.shape[1]
+    gamma = as_finite(gamma, "gamma", least=0)
+    degree = as_finite(degree, "degree", least=0)
+    coef0 = as_finite(coef0, "coef0")
+    if name == "precomputed":
+        return dict(PRECOMPUTED)
+    native = None if sparse.issparse(points) else _native_kernel(name, gamma, degree, coef0)
+    if native is not None:
+        return native
+    return {"metric": name, "filter_params": True, "gamma": gamma, "degree": degree, "coef0": coef0}
+
+
+def _native_kernel(name: str, gamma: float, degree: float, coef0: float) -> kernels.Kernel | None:
+    if name == "linear":
+        return kernels.Linear()
+    if gamma == 0:
+        return None
+    if name == "rbf":
+        return kernels.RBF(math.sqrt(0.5) / math.sqrt(gamma))
+    if name == "laplacian":
+        return kernels.Laplacian(1 / gamma)
+    if name in ("poly", "polynomial") and degree >= 1 and degree.is_integer() and coef0 >= 0:
+        return kernels.Polynomial(int(degree), gamma, coef0)
+    return None
+
+
+def is_precomputed(kernel: kernels.Kernel | Pairwise) -> bool:
+    return kernel == PRECOMPUTED
+
+
+def training_matrix(
+    recipe: Pairwise, points: Any, solver_bytes: float, resources: _core.Resources
+) -> Array:
+    """The whole Gram matrix, once it is known that the solver will fit beside it."""
+    if is_precomputed(recipe):
+        return to_dense(points, "X", resources)
+    n = points.shape[0]
+    _core.check_memory(
+        8 * n * n + solver_bytes,
+        f"An exact fit of {n} rows with a kernel matrix from scikit-learn",
+        "Fit fewer rows, or use a kernel from mercer.kernels on dense data",
+        resources,
+    )
+    if callable(recipe["metric"]):
+        # In one call: that visits each pair once, and a noise kernel knows the diagonal by it.
+        return _evaluate(recipe, _as_finite_float64(points), None)
+    matrix = np.empty((n, n))
+    for rows, values in row_blocks(recipe, points, points):
+        matrix[rows] = values
+    return matrix
+
+
+def row_blocks(recipe: Pairwise, points: Any, centers: Any) -> Iterator[tuple[slice, Array]]:
+    """k(points, centers) in blocks, which bounds the memory and lets Ctrl-C in."""
+    if not is_precomputed(recipe):
+        centers = _as_finite_float64(centers)
+    height = max(64, _BLOCK_ENTRIES // centers.shape[0])
+    for top in range(0, points.shape[0], height):
+        rows = slice(top, top + height)
+        yield rows, _evaluate(recipe, _as_finite_float64(points[rows]), centers)
+
+
+def _as_finite_float64(points: Any) -> Any:
+    assert_all_finite(points, input_name="X")
+    return points.astype(np.float64, copy=False)
+
+
+def _evaluate(recipe: Pairwise, points: Any, centers: Any) -> Array:
+    values = points if is_precomputed(recipe) else pairwise_kernels(points, centers, **recipe)
+    matrix = np.asarray(values.toarray() if sparse.issparse(values) else values, dtype=np.float64)
+    if not np.isfinite(matrix).all():
+        raise ValueError(f"the kernel {recipe['metric']!r} gave NaN or infinity on X")
+    return matrix

@@ -1,0 +1,61 @@
+"""Types of scalar parameters. The core checks the ranges of those that it takes."""
+
+import math
+from collections.abc import Mapping
+from numbers import Real
+from typing import TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+
+_LARGEST_INT = 2**31 - 1
+
+
+def as_real(value: object, name: str) -> float:
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if not isinstance(value, Real) or isinstance(value, bool):
+        raise TypeError(f"{name} must be a real number, got {value!r}")
+    return float(value)
+
+
+def as_finite(value: object, name: str, *, least: float = -math.inf) -> float:
+    number = as_real(value, name)
+    if not math.isfinite(number):
+        raise ValueError(f"{name} must be finite, got {number}")
+    if number < least:
+        raise ValueError(f"{name} must be at least {least}, got {number}")
+    return number
+
+
+def as_whole(value: object, name: str) -> int:
+    number = as_finite(value, name)
+    if not number.is_integer() or abs(number) > _LARGEST_INT:
+        raise ValueError(f"{name} must be a whole number below 2**31, got {value!r}")
+    return int(number)
+
+
+def as_flag(value: object, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
+
+
+def as_items(value: object, name: str) -> list[object]:
+    """One value, or a flat and nonempty sequence, as a list."""
+    items = np.asarray(value, dtype=object)
+    if items.ndim > 1 or items.size == 0:
+        raise ValueError(f"{name} must be one value or a flat list, but has shape {items.shape}")
+    return list(items.ravel())
+
+
+def as_reals(value: object, name: str) -> list[float]:
+    return [as_real(item, name) for item in as_items(value, name)]
+
+
+def as_choice(value: object, name: str, choices: Mapping[str, T]) -> T:
+    if isinstance(value, str) and value in choices:
+        return choices[value]
+    error = ValueError if isinstance(value, str) else TypeError
+    raise error(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")

@@ -1,0 +1,26 @@
+"""Kernels, and their sums and products.
+
+>>> k = 2.0 * Matern(length_scale=[1, 3], nu=2.5) + Linear()
+>>> k([[0.0, 0.0], [1.0, 3.0]]).shape
+(2, 2)
+"""
+
+from mercer.kernels._base import Constant, Kernel, Product, Sum
+from mercer.kernels._nonstationary import ArcCosine, Linear, Min, Polynomial
+from mercer.kernels._stationary import RBF, Laplacian, Matern, Periodic, RationalQuadratic
+
+__all__ = [
+    "RBF",
+    "ArcCosine",
+    "Constant",
+    "Kernel",
+    "Laplacian",
+    "Linear",
+    "Matern",
+    "Min",
+    "Periodic",
+    "Polynomial",
+    "Product",
+    "RationalQuadratic",
+    "Sum",
+]

@@ -1,0 +1,166 @@
+"""What every kernel can do, and the algebra of kernels."""
+
+from abc import ABC, abstractmethod
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+
+from mercer import _core
+from mercer._arrays import Array, Data, as_columns, as_points, require_same_columns, to_dense
+from mercer._parameters import as_items, as_real, as_whole
+from mercer._runtime import use_resources
+
+
+class Kernel(BaseEstimator, ABC):
+    """The base of all kernels.
+
+    Kernels add and multiply with each other and with positive numbers. Their parameters are
+    reached as an estimator's are, so `clone` and grid search work. Results are float32 if every
+    input is float32, else float64. `n_jobs` and `max_memory` mean what they do in `KernelRidge`.
+    """
+
+    __array_ufunc__ = None  # lets np.float64(2) * kernel reach __rmul__
+
+    @abstractmethod
+    def _build(self) -> _core.Kernel:
+        """Check the parameters as they are now, and give the core's kernel."""
+
+    def __call__(
+        self,
+        X: Data,
+        Z: Data = None,
+        *,
+        n_jobs: int | None = None,
+        max_memory: float | None = None,
+    ) -> Array:
+        """The Gram matrix between the rows of X and of Z; without Z, of X with itself."""
+        require_same_columns(X, Z)
+        with use_resources(n_jobs, max_memory) as resources:
+            x = _dense_points(X, "X", resources)
+            z = None if Z is None or Z is X else _dense_points(Z, "Z", resources)
+            return self._build().gram(x, z, resources)
+
+    def diag(self, X: Data, *, n_jobs: int | None = None, max_memory: float | None = None) -> Array:
+        """k(x, x) for each row of X."""
+        with use_resources(n_jobs, max_memory) as resources:
+            return self._build().diagonal(_dense_points(X, "X", resources), resources).ravel()
+
+    def matvec(
+        self,
+        X: Data,
+        Z: Data,
+        V: Data,
+        *,
+        n_jobs: int | None = None,
+        max_memory: float | None = None,
+    ) -> Array:
+        """`k(X, Z) @ V` for a vector or matrix V, without storing k(X, Z)."""
+        require_same_columns(X, Z)
+        with use_resources(n_jobs, max_memory) as resources:
+            x, z = _dense_points(X, "X", resources), _dense_points(Z, "Z", resources)
+            v = as_columns(V, "V")
+            product = self._build().matvec(x, z, v, resources)
+        return product.ravel() if v.ndim == 1 else product
+
+    def __add__(self, other: "Kernel | float") -> "Kernel":
+        return Sum(self, _as_kernel(other))
+
+    def __radd__(self, other: float) -> "Kernel":
+        # The built-in sum() starts from zero.
+        return self if isinstance(other, int) and other == 0 else Sum(_as_kernel(other), self)
+
+    def __mul__(self, other: "Kernel | float") -> "Kernel":
+        return Product(self, _as_kernel(other))
+
+    def __rmul__(self, other: float) -> "Kernel":
+        return Product(_as_kernel(other), self)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Kernel) or type(self) is not type(other):
+            return False
+        theirs = other.get_params(deep=False)
+        return all(
+            value == theirs[name] if isinstance(value, Kernel) else np.array_equal(value, theirs[name])
+            for name, value in self.get_params(deep=False).items()
+        )
+
+
+class ColumnKernel(Kernel):
+    """A kernel on the features in `columns`, or on all of them."""
+
+    columns: ArrayLike | None
+
+    @abstractmethod
+    def _build_unrestricted(self) -> _core.Kernel: ...
+
+    def _build(self) -> _core.Kernel:
+        kernel = self._build_unrestricted()
+        if self.columns is None:
+            return kernel
+        items = as_items(self.columns, "columns")
+        return kernel.on_columns([as_whole(item, "a position in columns") for item in items])
+
+
+class Constant(Kernel):
+    """k(x, z) = constant_value, which is positive."""
+
+    def __init__(self, constant_value: float = 1.0) -> None:
+        self.constant_value = constant_value
+        self._build()
+
+    def _build(self) -> _core.Kernel:
+        return _core.constant(as_real(self.constant_value, "constant_value"))
+
+
+class _Pair(Kernel):
+    def __init__(self, k1: Kernel, k2: Kernel) -> None:
+        self.k1 = k1
+        self.k2 = k2
+        self._build()
+
+    def _operands(self) -> tuple[Kernel, Kernel]:
+        for name, operand in (("k1", self.k1), ("k2", self.k2)):
+            if not isinstance(operand, Kernel):
+                raise TypeError(f"{name} must be a kernel from mercer.kernels, got {operand!r}")
+        return self.k1, self.k2
+
+
+class Sum(_Pair):
+    """k1(x, z) + k2(x, z), which `k1 + k2` gives."""
+
+    def _build(self) -> _core.Kernel:
+        k1, k2 = self._operands()
+        return k1._build() + k2._build()
+
+    def __repr__(self) -> str:
+        return f"{self.k1!r} + {_bracket(self.k2, Sum)}"
+
+
+class Product(_Pair):
+    """k1(x, z) k2(x, z), which `k1 * k2` gives. `c * k` is `Product(Constant(c), k)`."""
+
+    def _build(self) -> _core.Kernel:
+        k1, k2 = self._operands()
+        return k1._build() * k2._build()
+
+    def __repr__(self) -> str:
+        return f"{_bracket(self.k1, Sum)} * {_bracket(self.k2, _Pair)}"
+
+
+def _bracket(kernel: Kernel, kind: type[Kernel]) -> str:
+    return f"({kernel!r})" if isinstance(kernel, kind) else repr(kernel)
+
+
+def _as_kernel(operand: Any) -> Kernel:
+    if isinstance(operand, Kernel):
+        return operand
+    if isinstance(operand, Real):
+        return Constant(as_real(operand, "a constant"))
+    raise TypeError(f"a kernel combines with a mercer kernel or a number, not {operand!r}")
+
+
+def _dense_points(value: Data, name: str, resources: _core.Resources) -> Array:
+    return to_dense(as_points(value, name), name, resources)

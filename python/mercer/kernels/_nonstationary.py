@@ -1,0 +1,68 @@
+"""Kernels that depend on where the origin is."""
+
+from numpy.typing import ArrayLike
+
+from mercer import _core
+from mercer._parameters import as_real, as_whole
+from mercer.kernels._base import ColumnKernel
+
+
+class _Plain(ColumnKernel):
+    def __init__(self, *, columns: ArrayLike | None = None) -> None:
+        self.columns = columns
+        self._build()
+
+
+class Linear(_Plain):
+    """x . z"""
+
+    def _build_unrestricted(self) -> _core.Kernel:
+        return _core.linear()
+
+
+class Min(_Plain):
+    """min(x, z), for one feature that is never negative: the covariance of Brownian motion."""
+
+    def _build_unrestricted(self) -> _core.Kernel:
+        return _core.min_kernel()
+
+
+class Polynomial(_Plain):
+    """(gamma x . z + coef0)^degree, for a whole degree >= 1, gamma > 0 and coef0 >= 0."""
+
+    def __init__(
+        self,
+        degree: int,
+        gamma: float = 1.0,
+        coef0: float = 1.0,
+        *,
+        columns: ArrayLike | None = None,
+    ) -> None:
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        super().__init__(columns=columns)
+
+    def _build_unrestricted(self) -> _core.Kernel:
+        return _core.polynomial(
+            as_whole(self.degree, "degree"),
+            as_real(self.gamma, "gamma"),
+            as_real(self.coef0, "coef0"),
+        )
+
+
+class ArcCosine(_Plain):
+    """2 E[s(v . x) s(v . z)] over standard normal v: an infinitely wide layer of neurons.
+
+    With t the angle between x and z, and zero if either is zero:
+
+    - order 0 (s is the step): 1 - t / pi
+    - order 1 (s is ReLU): |x| |z| (sin t + (pi - t) cos t) / pi
+    """
+
+    def __init__(self, order: int = 1, *, columns: ArrayLike | None = None) -> None:
+        self.order = order
+        super().__init__(columns=columns)
+
+    def _build_unrestricted(self) -> _core.Kernel:
+        return _core.arc_cosine(as_whole(self.order, "order"))

@@ -1,0 +1,92 @@
+"""Kernels that depend only on x - z.
+
+`length_scale` is one positive number, or one for each feature that the kernel acts on, and
+p = |(x - z) / length_scale| in the Euclidean norm. `columns` lists the positions of those features.
+"""
+
+from numpy.typing import ArrayLike
+
+from mercer import _core
+from mercer._parameters import as_real, as_reals
+from mercer.kernels._base import ColumnKernel
+
+
+class _Stationary(ColumnKernel):
+    def __init__(self, length_scale: ArrayLike = 1.0, *, columns: ArrayLike | None = None) -> None:
+        self.length_scale = length_scale
+        self.columns = columns
+        self._build()
+
+    def _scales(self) -> list[float]:
+        return as_reals(self.length_scale, "length_scale")
+
+
+class RBF(_Stationary):
+    """exp(-p^2 / 2), with p = |(x - z) / length_scale|.
+
+    scikit-learn's gamma is 1 / (2 length_scale^2).
+    """
+
+    def _build_unrestricted(self) -> _core.Kernel:
+        return _core.rbf(self._scales())
+
+
+class Laplacian(_Stationary):
+    """exp(-sum_j |x_j - z_j| / length_scale_j).
+
+    scikit-learn's gamma is 1 / length_scale. For the Euclidean norm, use `Matern` with nu = 0.5.
+    """
+
+    def _build_unrestricted(self) -> _core.Kernel:
+        return _core.laplacian(self._scales())
+
+
+class Matern(_Stationary):
+    """With p = |(x - z) / length_scale| and s = p sqrt(2 nu):
+
+    - nu = 0.5: exp(-s)
+    - nu = 1.5: (1 + s) exp(-s)
+    - nu = 2.5: (1 + s + s^2 / 3) exp(-s)
+    """
+
+    def __init__(
+        self, length_scale: ArrayLike = 1.0, nu: float = 1.5, *, columns: ArrayLike | None = None
+    ) -> None:
+        self.nu = nu
+        super().__init__(length_scale, columns=columns)
+
+    def _build_unrestricted(self) -> _core.Kernel:
+        return _core.matern(self._scales(), as_real(self.nu, "nu"))
+
+
+class RationalQuadratic(_Stationary):
+    """(1 + p^2 / (2 shape))^-shape, with p = |(x - z) / length_scale|."""
+
+    def __init__(
+        self, length_scale: ArrayLike = 1.0, shape: float = 1.0, *, columns: ArrayLike | None = None
+    ) -> None:
+        self.shape = shape
+        super().__init__(length_scale, columns=columns)
+
+    def _build_unrestricted(self) -> _core.Kernel:
+        return _core.rational_quadratic(self._scales(), as_real(self.shape, "shape"))
+
+
+class Periodic(_Stationary):
+    """exp(-2 sum_j sin^2(pi (x_j - z_j) / period) / length_scale_j^2).
+
+    The sum runs feature by feature, which keeps the kernel positive definite in any dimension.
+    """
+
+    def __init__(
+        self,
+        length_scale: ArrayLike = 1.0,
+        period: float = 1.0,
+        *,
+        columns: ArrayLike | None = None,
+    ) -> None:
+        self.period = period
+        super().__init__(length_scale, columns=columns)
+
+    def _build_unrestricted(self) -> _core.Kernel:
+        return _core.periodic(self._scales(), as_real(self.period, "period"))
