@@ -81,7 +81,8 @@ function(mercer_add_isa isa vector_bytes)
   target_compile_definitions(
     mercer_${isa} PRIVATE MERCER_TABLE=${isa}_table MERCER_ISA_NAME="${isa}"
                           MERCER_VECTOR_BYTES=${vector_bytes})
-  target_compile_options(mercer_${isa} PRIVATE -O3 ${ARGN})
+  # The code is vectorised by hand. Left on, the vectoriser puts pointers in the product's registers.
+  target_compile_options(mercer_${isa} PRIVATE -O3 -fno-tree-vectorize -fno-tree-slp-vectorize ${ARGN})
   target_sources(mercer PRIVATE $<TARGET_OBJECTS:mercer_${isa}>)
 endfunction()
 

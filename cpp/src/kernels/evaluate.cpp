@@ -38,17 +38,18 @@ void gram(const KernelNode& kernel, const ConstView& x, const ConstView* z, cons
         if (z != nullptr) {
             program.check(*z, "Z");
         }
+        const ConstView& others = z == nullptr ? x : *z;
         Team team(execution);
         // A column-major k(X, Z) is a row-major k(Z, X).
         const bool flip = out.col_stride != 1;
         const Index stride = flip ? out.col_stride : out.row_stride;
-        const auto points = pack_points(std::move(program), flip || z == nullptr ? x : *z,
+        const auto points = pack_points(std::move(program), flip ? x : others,
                                         times(out.rows, out.cols), execution);
         advise_huge_pages(result, static_cast<std::size_t>(out.rows * out.cols) * sizeof *result);
-        if (z == nullptr) {
-            points.gram(team, result, stride);
+        if (z == nullptr && points.mirroring_pays()) {
+            points.mirrored_gram(team, result, stride);
         } else {
-            points.cross_gram(team, flip ? *z : x, result, stride);
+            points.cross_gram(team, flip ? others : x, result, stride);
         }
     });
 }

@@ -21,18 +21,6 @@ Index points_per_block(Index width) {
     return std::max<Index>(1, budget / (width + 2) / strip) * strip;
 }
 
-template <class T>
-void transpose(Index rows, Index cols, const T* in, T* out, Index stride) {
-    constexpr Index line = 64 / sizeof(T);
-    for (Index left = 0; left < cols; left += line) {
-        for (Index j = left; j < std::min(cols, left + line); ++j) {
-            for (Index i = 0; i < rows; ++i) {
-                out[j * stride + i] = in[i * stride + j];
-            }
-        }
-    }
-}
-
 }  // namespace
 
 void RowSink::write(Index first_row, const ConstView& values) const {
@@ -112,7 +100,11 @@ void PointSet<T>::store_block(Index row, Index rows, Index col, Index cols, Pane
 template <class T>
 void PointSet<T>::cross_gram(Team& team, const ConstView& x, T* out, Index row_stride) const {
     const Stage stage{"kernel matrix", times(x.rows, size_) * program_.flops_per_pair()};
-    const Index height = rows_per_task(x.rows, team.threads_for(stage.flops));
+    // About a huge page of the result at a time, so that it is filled while the system's zeros are
+    // still in cache. Wide points need more rows to repay bringing in each block of Z.
+    const Index page_rows = (Index{2} << 20) / (size_ * Index{sizeof(T)});
+    const Index height = std::min(rows_per_task(x.rows, team.threads_for(stage.flops)),
+                                  round_up(std::max({page_rows, program_.width(), Index{1}}), 8));
     team.for_each(stage, ceil_div(x.rows, height), [&](Index task) {
         const Index top = task * height;
         const Index rows = std::min(height, x.rows - top);
@@ -127,7 +119,14 @@ void PointSet<T>::cross_gram(Team& team, const ConstView& x, T* out, Index row_s
 }
 
 template <class T>
-void PointSet<T>::gram(Team& team, T* out, Index row_stride) const {
+bool PointSet<T>::mirroring_pays() const {
+    // Out of cache, the scattered writes cost as much as evaluating a cheap kernel again.
+    return times(size_, size_, sizeof(T)) < 16e6 ||
+           program_.flops_per_pair() > times(2.5, lanes<T>(), sizeof(T));
+}
+
+template <class T>
+void PointSet<T>::mirrored_gram(Team& team, T* out, Index row_stride) const {
     const Stage stage{"kernel matrix", times(size_, size_) * program_.flops_per_pair() / 2};
     const Index width = std::min(block_, task_rows);
     const Index tasks = ceil_div(size_, task_rows);
@@ -143,7 +142,7 @@ void PointSet<T>::gram(Team& team, T* out, Index row_stride) const {
             team.checkpoint();
             const Index cols = std::min(width, top - col);
             store_columns(col, cols);
-            transpose(rows, cols, out + top * row_stride + col, out + col * row_stride + top,
+            microkernels<T>().transpose(rows, cols, out + top * row_stride + col, out + col * row_stride + top,
                       row_stride);
         }
     });

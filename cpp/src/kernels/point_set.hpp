@@ -51,8 +51,9 @@ class PointSet {
     // Row-major k(X, Z).
     void cross_gram(Team& team, const ConstView& x, T* out, Index row_stride) const;
 
-    // Row-major k(Z, Z), from one evaluation of each pair.
-    void gram(Team& team, T* out, Index row_stride) const;
+    // Row-major k(Z, Z), from one evaluation of each pair. cross_gram gives the same bits.
+    void mirrored_gram(Team& team, T* out, Index row_stride) const;
+    [[nodiscard]] bool mirroring_pays() const;
 
     void diagonal(Team& team, T* out) const;
 

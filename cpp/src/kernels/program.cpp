@@ -40,6 +40,16 @@ Profile matern_profile(double nu) {
     return nu == 1.5 ? Profile::matern32 : Profile::matern52;
 }
 
+// Measured times, as flops of the packed product.
+template <class T>
+double flops_of(const simd::Step<T>& step) {
+    if (step.metric == Metric::arc_step || step.metric == Metric::arc_ramp) {
+        return times(6, step.features) + 150;
+    }
+    const bool plain = step.profile == Profile::identity || step.profile == Profile::power;
+    return times(3, step.features) + (plain ? 10 : step.profile == Profile::exponential ? 45 : 90);
+}
+
 }  // namespace
 
 template <class T>
@@ -133,8 +143,7 @@ void Program<T>::emit_term(const KernelNode& node) {
     if (!node.length_scale.empty()) {
         use_length_scales(step, node, factor);
     }
-    // In the packed product's terms: the profile takes as long as about 50 of its flops.
-    flops_per_pair_ += times(3, step.features) + 50;
+    flops_per_pair_ += flops_of(step);
     steps_.push_back(step);
 }
 

@@ -2,8 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
-#include <utility>
 
 #include "linalg/panels.hpp"
 #include "runtime/threads.hpp"
@@ -15,11 +13,8 @@ namespace mercer {
 template <class T>
 class Triangle {
   public:
-#ifndef EDGE
-#define EDGE 192
-#endif
-    // One panel of each operand of a product fits in a 32 kB cache.
-    static constexpr Index largest_edge = EDGE;
+    // One panel of each operand of a product about fills a first-level cache.
+    static constexpr Index largest_edge = 288;
 
     static double bytes(Index n) {
         const Index edge = edge_for(n);
@@ -69,8 +64,12 @@ class Triangle {
     }
 
   private:
+    // Small matrices get small tiles, so that there are enough to share out.
     static Index edge_for(Index n) {
-        return std::min(largest_edge, round_up(n, simd::block_multiple));
+        if (n > 1536) {
+            return n > 6144 ? largest_edge : 192;
+        }
+        return std::min<Index>(96, round_up(n, simd::block_multiple));
     }
 
     [[nodiscard]] Index offset(Index i, Index j) const {

@@ -3,6 +3,7 @@
 #include "simd/kernel_tile.hpp"
 #include "simd/product.hpp"
 #include "simd/table.hpp"
+#include "simd/transpose.hpp"
 #include "simd/triangular.hpp"
 
 namespace mercer::simd {
@@ -14,7 +15,7 @@ constexpr Microkernels<T> microkernels_of() noexcept {
     static_assert(product_tile_rows<T> % product_tile_cols == 0);
     return {lanes<T>,           product_tile_rows<T>, product_tile_cols, kernel_store<T>,
             kernel_multiply<T>, kernel_diagonal<T>,   product<T>,        solve<T, true>,
-            solve<T, false>,    factor<T>,                     exp_array<T>,
+            solve<T, false>,    factor<T>, transpose<T>,                    exp_array<T>,
             sincos_array<T>};
 }
 

@@ -27,24 +27,59 @@ class FlushSubnormals {
 #endif
 };
 
+// Walks what the next tiles will read into the second-level cache, a line at a time, between the
+// multiplications. It runs on past an operand's end, where the next tile of a Triangle's row lies;
+// anywhere else that is harmless, since a prefetch never faults.
+struct Lookahead {
+    std::uintptr_t a;
+    std::uintptr_t b;
+    std::uintptr_t a_step;
+    std::uintptr_t b_step;
+
+    MERCER_INLINE void advance() {
+        // NOLINTBEGIN(performance-no-int-to-ptr): a pointer may not leave its array
+        __builtin_prefetch(reinterpret_cast<const void*>(a), 0, 2);
+        __builtin_prefetch(reinterpret_cast<const void*>(b), 0, 2);
+        // NOLINTEND(performance-no-int-to-ptr)
+        a += a_step;
+        b += b_step;
+    }
+};
+
 template <class T, int Height>
 struct ProductTile {
     Vector<T> sums[product_tile_cols][Height] = {};
 
-    // sums += A B' over k columns. b points at the tile's first row of B.
-    MERCER_INLINE void add_abt(Index k, Panels<const T> a, Panels<const T> b) {
-        _Pragma("GCC unroll 4") for (Index p = 0; p < k; ++p) {
-            add_column(a, p, [&](int j) { return *address(b, j, p); });
+    // sums += A B' over k columns, a multiple of product_tile_cols. b is at the tile's first row.
+    template <class Between>
+    MERCER_INLINE void add_abt(Index k, Panels<const T> a, Panels<const T> b, Between between) {
+        constexpr Index run = product_tile_cols;
+        for (const T* const end = a.data + k * lanes<T>; a.data != end;) {
+            between();
+            MERCER_UNROLL
+            for (Index p = 0; p < run; ++p) {
+                add_column(a, p, [&](int j) { return *address(b, j, p); });
+            }
+            a = from(a, 0, run);
+            b = from(b, 0, run);
         }
     }
 
-    // sums += A B over k columns, a multiple of the lanes. b points at the tile's first column.
-    MERCER_INLINE void add_ab(Index k, Panels<const T> a, Panels<const T> b) {
-        for (Index first = 0; first < k; first += lanes<T>) {
-            const T* const panel = address(b, first, 0);
-            _Pragma("GCC unroll 4") for (Index p = 0; p < lanes<T>; ++p) {
-                add_column(a, first + p, [&](int j) { return panel[j * lanes<T> + p]; });
+    // sums += A B over k columns, a multiple of the lanes. b is at the tile's first column.
+    template <class Between>
+    MERCER_INLINE void add_ab(Index k, Panels<const T> a, Panels<const T> b, Between between) {
+        for (const T* const end = a.data + k * lanes<T>; a.data != end;) {
+            between();
+            // This cuts across B's panels, a pattern that the processor does not foresee.
+            for (Index line = 0; line < product_tile_cols * vector_bytes; line += 64) {
+                __builtin_prefetch(address(b, 0, 2 * product_tile_cols) + line / Index{sizeof(T)});
             }
+            MERCER_UNROLL
+            for (Index p = 0; p < lanes<T>; ++p) {
+                add_column(a, p, [&](int j) { return b.data[j * lanes<T> + p]; });
+            }
+            a = from(a, 0, lanes<T>);
+            b = from(b, lanes<T>, 0);
         }
     }
 
@@ -72,6 +107,7 @@ struct ProductTile {
         MERCER_UNROLL
         for (int i = 0; i < Height; ++i) {
             column[i] = load(address(a, i * lanes<T>, p));
+            pin(column[i]);
         }
         MERCER_UNROLL
         for (int j = 0; j < product_tile_cols; ++j) {
@@ -79,6 +115,7 @@ struct ProductTile {
             MERCER_UNROLL
             for (int i = 0; i < Height; ++i) {
                 sums[j][i] = fma(column[i], factor, sums[j][i]);
+                pin(sums[j][i]);
             }
         }
     }
@@ -105,35 +142,48 @@ MERCER_INLINE void for_each_strip(Index first, Index end, Visit visit) {
 
 template <class T, int Height, bool Transposed>
 [[gnu::noinline]] void update_tile(T sign, Index k, Panels<const T> a, Panels<const T> b,
-                                   Panels<T> c) {
+                                   Panels<T> c, Lookahead& shared) {
+    Lookahead ahead = shared;
+    const auto look_ahead = [&ahead] { ahead.advance(); };
     ProductTile<T, Height> tile;
     tile.each(c, [](Vector<T>, const T* entry) { __builtin_prefetch(entry); });
     if constexpr (Transposed) {
-        tile.add_abt(k, a, b);
+        tile.add_abt(k, a, b, look_ahead);
     } else {
-        tile.add_ab(k, a, b);
+        tile.add_ab(k, a, b, look_ahead);
     }
     tile.each(c, [sign](Vector<T> sum, T* entry) {
         store(entry, fma(sum, broadcast(sign), load(entry)));
     });
+    shared = ahead;
 }
 
-#ifndef MC
-#define MC 96
-#endif
 template <class T, bool Transposed>
 void update(T sign, bool lower, Index m, Index n, Index k, Panels<const T> a, Panels<const T> b,
             Panels<T> c) {
     // A slab of A stays in the second-level cache while B passes through the first.
-    constexpr Index slab = MC;
+    constexpr Index slab = 96;
+    constexpr Index run = Transposed ? product_tile_cols : lanes<T>;
+    constexpr Index tile_area = product_tile_rows<T> * product_tile_cols;
     for (Index top = 0; top < m; top += slab) {
         const Index bottom = smaller(m, top + slab);
+        // Paced so that one pass over this slab fetches the next slab, and all of B just in time.
+        const auto pace = [&](Index rows) {
+            const Index bytes = rows * run * Index{sizeof(T)} * tile_area;
+            return static_cast<std::uintptr_t>(smaller(64, (bytes - 1) / ((bottom - top) * n) + 1));
+        };
+        const auto position = [](Panels<const T> of, Index panels) {
+            return reinterpret_cast<std::uintptr_t>(of.data) +
+                   static_cast<std::uintptr_t>(panels * of.stride) * sizeof(T);
+        };
+        Lookahead ahead{position(a, bottom / lanes<T>), position(b, 2), pace(bottom - top),
+                        Transposed ? pace(n) : 0};
         for (Index j = 0; j < (lower ? smaller(n, bottom) : n); j += product_tile_cols) {
             const Panels<const T> columns = Transposed ? from(b, j, 0) : from(b, 0, j);
             const Index first = lower && j > top ? j - j % product_tile_rows<T> : top;
             for_each_strip<T>(first, bottom, [&](auto height, Index i) {
                 update_tile<T, height.value, Transposed>(sign, k, from(a, i, 0), columns,
-                                                         from(c, i, j));
+                                                         from(c, i, j), ahead);
             });
         }
     }

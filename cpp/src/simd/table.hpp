@@ -120,8 +120,8 @@ struct Microkernels {
     // out[i] = k(x_i, x_i); z is not used. Returns whether all of it is finite.
     bool (*kernel_diagonal)(const KernelBlock<T>& block, T* out);
 
-    // C is m x n and A is m x k. m is a multiple of lanes, and n of tile_cols; so is k of lanes
-    // where B is not transposed.
+    // C is m x n and A is m x k. m is a multiple of lanes, and n of tile_cols. k is a multiple of
+    // tile_cols where B is transposed, else of lanes.
     void (*product)(Product kind, Index m, Index n, Index k, Panels<const T> a, Panels<const T> b,
                     Panels<T> c);
 
@@ -133,6 +133,9 @@ struct Microkernels {
     // Cholesky of the lower triangle, in place; n is a multiple of tile_rows. Returns the first
     // row whose pivot is not above its entry in `least_pivots`, or n.
     Index (*factor)(Index n, Panels<T> a, const T* least_pivots);
+
+    // out[j * stride + i] = in[i * stride + j]; cols is a multiple of lanes.
+    void (*transpose)(Index rows, Index cols, const T* in, T* out, Index stride);
 
     // Within 2 ulp. exp gives zero below about e^-708 (e^-87 for float), never a subnormal.
     void (*exp)(Index n, const T* x, T* out);

@@ -13,7 +13,7 @@ template <class T, int Height, bool Forward>
     constexpr int width = product_tile_cols;
     ProductTile<T, Height> tile;
     if constexpr (Forward) {
-        tile.add_abt(j, read_only(c), from(l, j, 0));
+        tile.add_abt(j, read_only(c), from(l, j, 0), [] {});
     } else {
         // add_ab takes whole panels of L, so the rows before the next one go singly.
         Index row = j + width;
@@ -21,7 +21,7 @@ template <class T, int Height, bool Forward>
             tile.add_ab_row(from(read_only(c), 0, row), address(l, row, j));
         }
         if (row < n) {
-            tile.add_ab(n - row, from(read_only(c), 0, row), from(l, row, j));
+            tile.add_ab(n - row, from(read_only(c), 0, row), from(l, row, j), [] {});
         }
     }
     tile.each(from(c, 0, j), [](Vector<T>& sum, const T* entry) { sum = load(entry) - sum; });

@@ -97,6 +97,10 @@ MERCER_INLINE Floats sqrt(Floats a) { return vsqrtq_f32(a); }
 #else
 MERCER_INLINE Doubles fma(Doubles a, Doubles b, Doubles c) { return a * b + c; }
 MERCER_INLINE Floats fma(Floats a, Floats b, Floats c) { return a * b + c; }
+#if MERCER_VECTOR_BYTES == 16 && defined(__x86_64__)
+MERCER_INLINE Doubles sqrt(Doubles a) { return _mm_sqrt_pd(a); }
+MERCER_INLINE Floats sqrt(Floats a) { return _mm_sqrt_ps(a); }
+#else
 MERCER_INLINE Doubles sqrt(Doubles a) {
     for (Index i = 0; i < lanes<double>; ++i) { a[i] = __builtin_sqrt(a[i]); }
     return a;
@@ -106,7 +110,17 @@ MERCER_INLINE Floats sqrt(Floats a) {
     return a;
 }
 #endif
+#endif
 // clang-format on
+
+// Pins a value in a register, at this point in the program. With all sixteen in use, GCC otherwise
+// reorders the product's loop and loads the same vector again for each use.
+template <class V>
+MERCER_INLINE void pin([[maybe_unused]] V& value) {
+#if MERCER_VECTOR_BYTES == 32 && defined(__AVX2__)
+    asm volatile("" : "+x"(value));
+#endif
+}
 
 // N vectors that move in step. Each operation is issued for all N before the next, which hides
 // its latency: one long chain per vector would fill the scheduler and stall it.
