@@ -17,8 +17,8 @@ constexpr Index task_rows = 192;
 template <class T>
 Index points_per_block(Index width) {
     constexpr Index budget = 160 * 1024 / sizeof(T);
-    const Index strip = simd::widest_strip * lanes<T>();
-    return std::max<Index>(1, budget / (width + 2) / strip) * strip;
+    const Index tile = simd::tile_vectors * lanes<T>();
+    return std::max<Index>(1, budget / (width + 2) / tile) * tile;
 }
 
 }  // namespace

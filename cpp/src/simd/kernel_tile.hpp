@@ -13,13 +13,14 @@ namespace mercer::simd {
 namespace {
 
 constexpr int strip_rows = 4;
+constexpr Index widest_strip = 16;
 
 // Rows points x against up to `widest_strip` vectors of points z.
 template <class T, int Rows>
 class Strip {
   public:
     // Eight sums at a time hide the latency of two FMA units.
-    static constexpr int tile_cols = 8 / Rows;
+    static constexpr int tile_cols = tile_vectors / Rows;
     static constexpr Index cols = widest_strip * lanes<T>;
 
     // Returns the values from (row, col) on: vector c of row r is at c * Rows + r.

@@ -22,11 +22,10 @@ struct Panels {
 // Every product tile of every instruction set divides this.
 constexpr Index block_multiple = 48;
 
-// The kernel tile works on strips of this many vectors of points.
-constexpr Index widest_strip = 16;
-
-// It may read this many panels past the last point z, and ignores what they hold.
-constexpr Index spare_panels = 7;
+// The kernel tile reads up to this many vectors of points z at once. So it may read past the last
+// point, and ignores what it finds.
+constexpr int tile_vectors = 8;
+constexpr Index spare_panels = tile_vectors - 1;
 
 // A kernel term reduces a pair of points to one number t...
 enum class Metric : std::uint8_t {

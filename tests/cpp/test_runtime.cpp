@@ -1,0 +1,111 @@
+#include <unistd.h>
+
+#include <atomic>
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "mercer/mercer.hpp"
+#include "runtime/memory.hpp"
+#include "runtime/threads.hpp"
+#include "support.hpp"
+
+namespace test {
+namespace {
+
+using namespace mercer;
+
+TEST_CASE("progress comes on the calling thread, and covers each stage") {
+    const MatrixXd x = random_matrix(800, 3, 1);
+    const auto caller = std::this_thread::get_id();
+    std::vector<std::string> finished;
+    RidgeOptions options;
+    options.execution.progress = [&](const Progress& progress) {
+        CHECK(std::this_thread::get_id() == caller);
+        CHECK((progress.fraction >= 0 && progress.fraction <= 1));
+        if (progress.fraction == 1) {
+            finished.emplace_back(progress.stage);
+        }
+        return true;
+    };
+    (void)fit_ridge(rbf(), x, x.col(0), options);
+    CHECK(finished ==
+          std::vector<std::string>{"kernel matrix", "factoring", "solving", "solving", "checking"});
+}
+
+TEST_CASE("the callback cancels, or throws its own exception") {
+    const MatrixXd x = random_matrix(300, 3, 1);
+    RidgeOptions options;
+    options.execution.progress = [](const Progress& p) { return std::string(p.stage) != "solving"; };
+    CHECK_THROWS_AS((void)fit_ridge(rbf(), x, x.col(0), options), Cancelled);
+    options.execution.progress = [](const Progress&) -> bool { throw std::domain_error("mine"); };
+    CHECK_THROWS_AS((void)fit_ridge(rbf(), x, x.col(0), options), std::domain_error);
+}
+
+TEST_CASE("a failing task releases the tasks that wait for it") {
+    const Execution execution;
+    Team team(execution);
+    const std::atomic<Index> never{0};
+    const auto body = [&](Index task) {
+        if (task == 0) {
+            std::this_thread::sleep_for(std::chrono::milliseconds(20));
+            throw std::domain_error("first");
+        }
+        team.wait_for(never, 1);
+    };
+    CHECK_THROWS_WITH(team.for_each({"", 1e12}, 8, body), "first");
+}
+
+TEST_CASE("n_jobs bounds the threads, and small calls use one") {
+    const Execution one{1, 0, {}};
+    const Execution many{1'000'000, 0, {}};
+    CHECK(Team(one).threads_for(1e12) == 1);
+    CHECK(Team(many).threads_for(1e5) == 1);
+    CHECK(Team(many).threads_for(1e15) == thread_limit(-1));
+    CHECK(thread_limit(-1'000'000) == 1);
+}
+
+TEST_CASE("a fit over the budget is refused with its size") {
+    const VectorXd x = VectorXd::Zero(5'000'000);
+    CHECK_THROWS_WITH_AS((void)fit_ridge(rbf(), x, x), doctest::Contains("needs 100 TB"), MemoryError);
+    RidgeOptions options;
+    options.execution.max_memory = 1'000'000;
+    CHECK_THROWS_WITH_AS((void)fit_ridge(rbf(), x.head(1000), x.head(1000), options),
+                         doctest::Contains("max_memory is 1 MB"), MemoryError);
+}
+
+TEST_CASE("available memory respects a container's limit") {
+    namespace fs = std::filesystem;
+    const fs::path root = fs::temp_directory_path() / ("mercer-" + std::to_string(getpid()));
+    const auto write = [&](const std::string& name, const char* content) {
+        fs::create_directories((root / name).parent_path());
+        std::ofstream(root / name) << content;
+    };
+    write("proc/meminfo", "MemTotal: 9000 kB\nMemAvailable: 1000 kB\n");
+    double expected = 1'024'000;
+    SUBCASE("no limit") {
+        write("proc/self/cgroup", "0::/\n");
+        write("sys/fs/cgroup/memory.max", "max\n");
+    }
+    SUBCASE("version 2, on a parent") {
+        write("proc/self/cgroup", "0::/pod/job\n");
+        write("sys/fs/cgroup/pod/job/memory.max", "max\n");
+        write("sys/fs/cgroup/pod/memory.max", "5000\n");
+        write("sys/fs/cgroup/pod/memory.current", "3000\n");
+        write("sys/fs/cgroup/pod/memory.stat", "anon 2300\ninactive_file 500\nactive_file 200\n");
+        expected = 2700;
+    }
+    SUBCASE("version 1, mounted at the group") {
+        write("proc/self/cgroup", "5:cpu:/docker/a\n4:memory:/docker/a\n");
+        write("sys/fs/cgroup/memory/memory.limit_in_bytes", "8000\n");
+        write("sys/fs/cgroup/memory/memory.usage_in_bytes", "1000\n");
+        expected = 7000;
+    }
+    CHECK(available_memory(root) == expected);
+    fs::remove_all(root);
+}
+
+}  // namespace
+}  // namespace test
