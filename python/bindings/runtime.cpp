@@ -21,7 +21,8 @@ class Interrupts {
         } else if (Clock::now() >= next_) {
             const py::gil_scoped_acquire gil;
             const py::object threading = py::module_::import("threading");
-            const bool main = threading.attr("current_thread")().is(threading.attr("main_thread")());
+            const bool main =
+                threading.attr("current_thread")().is(threading.attr("main_thread")());
             if (PyErr_CheckSignals() != 0) {
                 throw py::error_already_set();
             }

@@ -101,6 +101,8 @@ class KernelExpansion(BaseEstimator):
                 return self._model.predict(to_dense(points, "X", resources), resources)
             if _pairwise.is_precomputed(kernel) and not sparse.issparse(points):
                 return self._model.predict(points, resources)
-            blocks = _pairwise.row_blocks(kernel, points, self.X_fit_)
-            values = [self._model.predict(block, resources) for _, block in blocks]
-        return np.concatenate(values, dtype=points.dtype)
+        # These blocks are NumPy's already, and copying them into the core would double the time.
+        blocks = _pairwise.row_blocks(kernel, points, self.X_fit_)
+        values = np.concatenate([block @ self.dual_coef_ for _, block in blocks]) + self.intercept_
+        predictions: Array = values.astype(points.dtype, copy=False)
+        return predictions

@@ -104,7 +104,7 @@ def row_blocks(recipe: Pairwise, points: Any, centers: Any) -> Iterator[tuple[sl
 
 def _as_finite_float64(points: Any) -> Any:
     assert_all_finite(points, input_name="X")
-    return points.astype(np.float64, copy=False)
+    return points.astype(np.float64)  # a copy: chi2 refuses read-only arrays
 
 
 def _evaluate(recipe: Pairwise, points: Any, centers: Any) -> Array:

@@ -131,8 +131,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelExpansion):
 
         centers = points if _pairwise.is_precomputed(kernel) else points.copy()
         single = targets.ndim == 1
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update(features)
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(features)
         self._fitted_kernel = kernel
         self.X_fit_ = centers
         self.dual_coef_ = solution.dual_coef.ravel() if single else solution.dual_coef

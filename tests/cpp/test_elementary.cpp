@@ -33,7 +33,8 @@ double worst_sincos(const std::vector<T>& x) {
     double worst = 0;
     for (std::size_t i = 0; i < x.size(); ++i) {
         const long double angle = x[i];
-        worst = std::max({worst, ulps(sines[i], std::sin(angle)), ulps(cosines[i], std::cos(angle))});
+        worst =
+            std::max({worst, ulps(sines[i], std::sin(angle)), ulps(cosines[i], std::cos(angle))});
     }
     return worst;
 }

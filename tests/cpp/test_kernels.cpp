@@ -21,7 +21,9 @@ struct Case {
 
 std::vector<Case> cases() {
     static const Point scales = Eigen::Array<double, 1, 3>(0.5, 1, 3);
-    const auto p = [](const Point& a, const Point& b) { return ((a - b) / scales).matrix().norm(); };
+    const auto p = [](const Point& a, const Point& b) {
+        return ((a - b) / scales).matrix().norm();
+    };
     const auto angle = [](const Point& a, const Point& b) {
         const auto u = a.matrix().normalized();
         const auto v = b.matrix().normalized();
@@ -47,7 +49,9 @@ std::vector<Case> cases() {
         {rational_quadratic(scales, 0.7),
          [=](P a, P b) { return std::pow(1 + p(a, b) * p(a, b) / 1.4, -0.7); }},
         {periodic(scales, 1.5),
-         [](P a, P b) { return std::exp(-2 * ((pi * (a - b) / 1.5).sin() / scales).square().sum()); }},
+         [](P a, P b) {
+             return std::exp(-2 * ((pi * (a - b) / 1.5).sin() / scales).square().sum());
+         }},
         {linear(), [](P a, P b) { return (a * b).sum(); }},
         {polynomial(5, 0.2, 0.5), [](P a, P b) { return std::pow(0.2 * (a * b).sum() + 0.5, 5); }},
         {min_kernel().on_columns({2}), [](P a, P b) { return std::min(a[2], b[2]); }},
@@ -55,11 +59,13 @@ std::vector<Case> cases() {
         {arc_cosine(1),
          [=](P a, P b) {
              const double t = angle(a, b);
-             return a.matrix().norm() * b.matrix().norm() * (std::sin(t) + (pi - t) * std::cos(t)) / pi;
+             return a.matrix().norm() * b.matrix().norm() * (std::sin(t) + (pi - t) * std::cos(t)) /
+                    pi;
          }},
         {(0.5 * rbf(1.0).on_columns({1}) * (linear() + 0.25)).on_columns({2, 0}),
          [](P a, P b) {
-             return 0.5 * std::exp(-std::pow(a[0] - b[0], 2) / 2) * (a[2] * b[2] + a[0] * b[0] + 0.25);
+             return 0.5 * std::exp(-std::pow(a[0] - b[0], 2) / 2) *
+                    (a[2] * b[2] + a[0] * b[0] + 0.25);
          }},
     };
 }

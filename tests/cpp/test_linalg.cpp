@@ -85,8 +85,8 @@ TEST_CASE_TEMPLATE("the packed product matches Eigen's", T, double, float) {
 TEST_CASE_TEMPLATE("Cholesky and its solves match Eigen's at every edge", T, double, float) {
     const Execution execution;
     Team team(execution);
-    for (const Index n : {1, 2, 3, 4, 5, 11, 12, 13, 23, 24, 25, 47, 48, 49, 95, 96, 97, 191, 192,
-                          193, 500}) {
+    for (const Index n :
+         {1, 2, 3, 4, 5, 11, 12, 13, 23, 24, 25, 47, 48, 49, 95, 96, 97, 191, 192, 193, 500}) {
         CAPTURE(n);
         const MatrixXd a = positive_definite(n);
         const Eigen::LLT<MatrixXd> oracle(a);
@@ -107,7 +107,8 @@ TEST_CASE_TEMPLATE("the factor does not depend on the number of threads", T, dou
     CHECK(max_error(lower_factor(factored<T>(a, 1)), lower_factor(factored<T>(a, 2))) == 0);
 }
 
-TEST_CASE_TEMPLATE("a bad pivot is reported with its row, and stops every thread", T, double, float) {
+TEST_CASE_TEMPLATE("a bad pivot is reported with its row, and stops every thread", T, double,
+                   float) {
     MatrixXd a = positive_definite(700);
     SUBCASE("indefinite") { a(301, 301) = -1; }
     SUBCASE("a repeated row") {

@@ -45,10 +45,15 @@ TEST_CASE("min_kernel_ridge checks its input in order") {
 
 TEST_CASE("samples sort stably however they are spread") {
     const Eigen::ArrayXd u = random_matrix(300'000, 1, 1).array();
-    const std::vector<Eigen::ArrayXd> spreads{
-        u,           (u * 5).round(), 0 * u,     (700 * u).exp(),
-        u * 1.7e308, u * 1e-320,      1 / u,     0.5 + u * 1e-14,
-        Eigen::ArrayXd::LinSpaced(u.size(), 1, 0)};
+    const std::vector<Eigen::ArrayXd> spreads{u,
+                                              (u * 5).round(),
+                                              0 * u,
+                                              (700 * u).exp(),
+                                              u * 1.7e308,
+                                              u * 1e-320,
+                                              1 / u,
+                                              0.5 + u * 1e-14,
+                                              Eigen::ArrayXd::LinSpaced(u.size(), 1, 0)};
     const Execution execution;
     Team team(execution);
     for (const Eigen::ArrayXd& x : spreads) {

@@ -47,7 +47,8 @@ TEST_CASE("a fit matches a dense solve") {
             CHECK(max_error(model.dual_coef(), c) < 1e-10);
             CHECK(max_error(model.intercept(), expected.row(n).transpose()) < 1e-11);
             CHECK(max_error(model.predict(z), predictions) < 1e-11);
-            CHECK(max_error(model.rkhs_norm().cwiseAbs2(), (c.transpose() * gram * c).diagonal()) < 1e-9);
+            CHECK(max_error(model.rkhs_norm().cwiseAbs2(), (c.transpose() * gram * c).diagonal()) <
+                  1e-9);
             CHECK(model.summary().solver == "cholesky");
             CHECK(model.summary().converged);
             CHECK(model.summary().residual < 1e-12);

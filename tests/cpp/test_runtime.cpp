@@ -38,7 +38,9 @@ TEST_CASE("progress comes on the calling thread, and covers each stage") {
 TEST_CASE("the callback cancels, or throws its own exception") {
     const MatrixXd x = random_matrix(300, 3, 1);
     RidgeOptions options;
-    options.execution.progress = [](const Progress& p) { return std::string(p.stage) != "solving"; };
+    options.execution.progress = [](const Progress& p) {
+        return std::string(p.stage) != "solving";
+    };
     CHECK_THROWS_AS((void)fit_ridge(rbf(), x, x.col(0), options), Cancelled);
     options.execution.progress = [](const Progress&) -> bool { throw std::domain_error("mine"); };
     CHECK_THROWS_AS((void)fit_ridge(rbf(), x, x.col(0), options), std::domain_error);
@@ -69,7 +71,8 @@ TEST_CASE("n_jobs bounds the threads, and small calls use one") {
 
 TEST_CASE("a fit over the budget is refused with its size") {
     const VectorXd x = VectorXd::Zero(5'000'000);
-    CHECK_THROWS_WITH_AS((void)fit_ridge(rbf(), x, x), doctest::Contains("needs 100 TB"), MemoryError);
+    CHECK_THROWS_WITH_AS((void)fit_ridge(rbf(), x, x), doctest::Contains("needs 100 TB"),
+                         MemoryError);
     RidgeOptions options;
     options.execution.max_memory = 1'000'000;
     CHECK_THROWS_WITH_AS((void)fit_ridge(rbf(), x.head(1000), x.head(1000), options),

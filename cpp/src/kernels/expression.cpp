@@ -11,7 +11,9 @@ namespace {
 using detail::KernelKind;
 using detail::KernelNode;
 
-Kernel share(KernelNode node) { return Kernel(std::make_shared<const KernelNode>(std::move(node))); }
+Kernel share(KernelNode node) {
+    return Kernel(std::make_shared<const KernelNode>(std::move(node)));
+}
 
 KernelNode leaf(KernelKind kind, double parameter = 0) {
     KernelNode node;

@@ -18,10 +18,11 @@ void require_symmetric_rows(Entries k, Index top, Index bottom, double scale) {
     for (Index left = 0; left < bottom; left += side) {
         for (Index i = top; i < bottom; ++i) {
             for (Index j = left; j < std::min(i, left + side); ++j) {
-                if (std::abs(k(i, j) - k(j, i)) > 1e-4 * std::max<double>(scale, std::abs(k(i, j)))) {
-                    throw std::invalid_argument(text(
-                        "the kernel matrix must be symmetric, but entry (", i, ", ", j, ") is ",
-                        k(i, j), " and entry (", j, ", ", i, ") is ", k(j, i)));
+                if (std::abs(k(i, j) - k(j, i)) >
+                    1e-4 * std::max<double>(scale, std::abs(k(i, j)))) {
+                    throw std::invalid_argument(
+                        text("the kernel matrix must be symmetric, but entry (", i, ", ", j,
+                             ") is ", k(i, j), " and entry (", j, ", ", i, ") is ", k(j, i)));
                 }
             }
         }
@@ -44,9 +45,9 @@ void KernelGram::multiply(Team& team, const char* stage, const ConstView& v,
 
 GivenGram::GivenGram(Team& team, const ConstView& matrix) : matrix_(matrix) {
     const Index n = matrix.rows;
+    require_data(matrix, "the kernel matrix");
     require(matrix.cols == n, "a precomputed kernel matrix must be square, but its shape is (", n,
             ", ", matrix.cols, ")");
-    require_data(matrix, "the kernel matrix");
     double scale = 0;
     for (Index i = 0; i < n; ++i) {
         scale = std::max(scale, std::abs(entry(matrix, i, i)));

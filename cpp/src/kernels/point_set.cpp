@@ -142,8 +142,8 @@ void PointSet<T>::mirrored_gram(Team& team, T* out, Index row_stride) const {
             team.checkpoint();
             const Index cols = std::min(width, top - col);
             store_columns(col, cols);
-            microkernels<T>().transpose(rows, cols, out + top * row_stride + col, out + col * row_stride + top,
-                      row_stride);
+            microkernels<T>().transpose(rows, cols, out + top * row_stride + col,
+                                        out + col * row_stride + top, row_stride);
         }
     });
 }

@@ -131,8 +131,8 @@ void Program<T>::emit_term(const KernelNode& node) {
             break;
         case KernelKind::arc_cosine:
             step.metric = node.degree == 0 ? Metric::arc_step : Metric::arc_ramp;
-            embedding.kind = node.degree == 0 ? Embedding::Kind::direction
-                                              : Embedding::Kind::direction_and_norm;
+            embedding.kind =
+                node.degree == 0 ? Embedding::Kind::direction : Embedding::Kind::direction_and_norm;
             break;
         default:
             step.metric = Metric::constant;
@@ -167,16 +167,17 @@ void Program<T>::use_length_scales(simd::Step<T>& step, const KernelNode& node, 
     // Scaling the summed distance is cheaper than scaling each difference, but in extreme units
     // the unscaled squares would overflow or vanish.
     const bool moderate = first > 0x1p-30 && first < 0x1p30;
-    if (moderate && std::all_of(scales.begin(), scales.end(), [=](double l) { return l == first; })) {
+    if (moderate &&
+        std::all_of(scales.begin(), scales.end(), [=](double l) { return l == first; })) {
         step.scale =
             static_cast<T>(factor / (step.metric == Metric::manhattan ? first : first * first));
         return;
     }
     std::vector<T> weights(static_cast<std::size_t>(step.features));
     for (std::size_t j = 0; j < weights.size(); ++j) {
-        weights[j] = static_cast<T>(
-            std::clamp<double>(1 / scales[j % scales.size()], std::numeric_limits<T>::denorm_min(),
-                               std::numeric_limits<T>::max()));
+        weights[j] = static_cast<T>(std::clamp<double>(1 / scales[j % scales.size()],
+                                                       std::numeric_limits<T>::denorm_min(),
+                                                       std::numeric_limits<T>::max()));
     }
     step.scale = static_cast<T>(factor);
     step.weights = weights_.emplace_back(std::move(weights)).data();
@@ -190,9 +191,9 @@ void Program<T>::check(const ConstView& points, const char* name) const {
     for (const Index column : nonnegative_columns_) {
         const ConstView values = subview(points, 0, column, points.rows, 1);
         if (const auto found = find_outside(values, 0, std::numeric_limits<double>::max())) {
-            throw std::invalid_argument(
-                text("the Min kernel takes no negative values, but ", name, " contains ",
-                     entry(values, found->first, 0), " in row ", found->first, ", column ", column));
+            throw std::invalid_argument(text("the Min kernel takes no negative values, but ", name,
+                                             " contains ", entry(values, found->first, 0),
+                                             " in row ", found->first, ", column ", column));
         }
     }
 }

@@ -14,9 +14,9 @@ using detail::writable;
 inline Eigen::MatrixXd to_matrix(const ConstView& source) {
     Eigen::MatrixXd matrix(source.rows, source.cols);
     with_entries(source, [&](auto entries) {
-        matrix = Eigen::MatrixXd::NullaryExpr(source.rows, source.cols, [entries](Index i, Index j) {
-            return static_cast<double>(entries(i, j));
-        });
+        matrix = Eigen::MatrixXd::NullaryExpr(
+            source.rows, source.cols,
+            [entries](Index i, Index j) { return static_cast<double>(entries(i, j)); });
     });
     return matrix;
 }

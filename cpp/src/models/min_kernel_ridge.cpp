@@ -16,7 +16,8 @@ struct Knots {
     Buffer<double> values;
 
     [[nodiscard]] double at(double x) const {
-        const Index next = std::upper_bound(points.data(), points.data() + count, x) - points.data();
+        const Index next =
+            std::upper_bound(points.data(), points.data() + count, x) - points.data();
         if (next == count) {
             return values[count - 1];
         }

@@ -18,12 +18,14 @@ namespace {
 constexpr double default_tol = 1e-8;
 
 void check_weights(const ConstView& weights, Index rows) {
-    require(weights.rows == rows && weights.cols == 1, "sample_weight must hold one weight for each of the ",
-            rows, " rows, but its shape is (", weights.rows, ", ", weights.cols, ")");
+    require(weights.rows == rows && weights.cols == 1,
+            "sample_weight must hold one weight for each of the ", rows,
+            " rows, but its shape is (", weights.rows, ", ", weights.cols, ")");
     require_data(weights, "sample_weight");
     if (const auto found = find_outside(weights, 0, std::numeric_limits<double>::max())) {
         throw std::invalid_argument(text("sample_weight must not be negative, got ",
-                                         entry(weights, found->first, 0), " in row ", found->first));
+                                         entry(weights, found->first, 0), " in row ",
+                                         found->first));
     }
     require(find_outside(weights, 0, 0).has_value(),
             "sample_weight is all zero: at least one weight must be positive");
@@ -111,8 +113,9 @@ Model fit_ridge(const Kernel* kernel, const ConstView& x, const ConstView& y,
     }
     const bool converged = solution.residual <= tol;
     if (!converged && options.require_convergence) {
-        throw ConvergenceError(text("the relative residual is ", solution.residual, ", above tol = ",
-                                    tol, ", because the system is ill-conditioned. Raise alpha or ",
+        throw ConvergenceError(text("the relative residual is ", solution.residual,
+                                    ", above tol = ", tol,
+                                    ", because the system is ill-conditioned. Raise alpha or ",
                                     "tol, or scale the features."));
     }
 
@@ -125,7 +128,8 @@ Model fit_ridge(const Kernel* kernel, const ConstView& x, const ConstView& y,
     summary.iterations = solution.iterations;
     summary.residual = solution.residual;
     summary.rank = x.rows;
-    summary.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    summary.seconds =
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     return Model(std::move(state));
 }
 

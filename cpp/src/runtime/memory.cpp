@@ -100,18 +100,20 @@ void detail::check_memory(double bytes, const char* task, const char* way_out,
     const double budget =
         given ? static_cast<double>(execution.max_memory) : 0.9 * available_memory();
     if (bytes > budget) {
-        throw MemoryError(text(task, " needs ", size_text(bytes), " of memory, but ",
-                               given ? "max_memory is " : "the budget (90% of what is available) is ",
-                               size_text(budget), ". ", way_out,
-                               given ? ", or raise max_memory." : ", or free some memory."));
+        throw MemoryError(
+            text(task, " needs ", size_text(bytes), " of memory, but ",
+                 given ? "max_memory is " : "the budget (90% of what is available) is ",
+                 size_text(budget), ". ", way_out,
+                 given ? ", or raise max_memory." : ", or free some memory."));
     }
 }
 
 void detail::check_result_size(Index rows, Index cols, Precision precision,
                                const Execution& execution) {
-    check_memory(times(rows, cols, precision == Precision::float32 ? 4 : 8), "The result",
-                 "Pass fewer rows at a time (matvec multiplies by a Gram matrix without storing it)",
-                 execution);
+    check_memory(
+        times(rows, cols, precision == Precision::float32 ? 4 : 8), "The result",
+        "Pass fewer rows at a time (matvec multiplies by a Gram matrix without storing it)",
+        execution);
 }
 
 }  // namespace mercer

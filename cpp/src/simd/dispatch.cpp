@@ -21,8 +21,8 @@ const Table& choose_table() {
         }
         names += (names.empty() ? "" : ", ") + std::string(table->name);
     }
-    throw std::invalid_argument("MERCER_ISA is '" + wanted + "', but this processor runs only: " +
-                                names);
+    throw std::invalid_argument("MERCER_ISA is '" + wanted +
+                                "', but this processor runs only: " + names);
 }
 
 }  // namespace

@@ -26,13 +26,17 @@ struct Constants<double> {
     static constexpr double half_pi[] = {0x1.921fb544p+0, 0x1.0b4611a6p-34, 0x1.3198a2ep-69,
                                          0x1.b839a252049c1p-104};
     // (e^r - 1 - r) / r^2 for |r| <= ln(2) / 2
-    static constexpr double exp[] = {
-        2.5100472505694996e-08, 2.7620201591031547e-07, 2.7557268276905696e-06,
-        2.4801521057868204e-05, 0.00019841269863171557, 0.0013888888917367081,
-        0.008333333333330039,   0.041666666666623824,   0.16666666666666669,
-        0.5000000000000001};
+    static constexpr double exp[] = {2.5100472505694996e-08, 2.7620201591031547e-07,
+                                     2.7557268276905696e-06, 2.4801521057868204e-05,
+                                     0.00019841269863171557, 0.0013888888917367081,
+                                     0.008333333333330039,   0.041666666666623824,
+                                     0.16666666666666669,    0.5000000000000001};
     // (2^r - 1) / r for |r| <= 1/2
-    static constexpr double exp2[] = {4.4549794711760616e-10, 7.072621356539349e-09, 1.0178062351388103e-07, 1.3215442410711872e-06, 1.525273382999124e-05, 0.0001540353044202707, 0.0013333558146416842, 0.009618129107606715, 0.0555041086648216, 0.24022650695910097, 0.6931471805599453};
+    static constexpr double exp2[] = {
+        4.4549794711760616e-10, 7.072621356539349e-09, 1.0178062351388103e-07,
+        1.3215442410711872e-06, 1.525273382999124e-05, 0.0001540353044202707,
+        0.0013333558146416842,  0.009618129107606715,  0.0555041086648216,
+        0.24022650695910097,    0.6931471805599453};
     // (sin r - r) / r^3 and (cos r - 1 + r^2 / 2) / r^4, in r^2, for |r| <= pi / 4
     static constexpr double sin[] = {1.59175674789068e-10,   -2.505112403138208e-08,
                                      2.7557316064986773e-06, -0.00019841269836686008,
@@ -62,7 +66,8 @@ struct Constants<float> {
     static constexpr float ln2[] = {0x1.62ep-1F, 0x1.0bfbe8p-15F};
     static constexpr float half_pi[] = {0x1.922p+0F, -0x1.2aep-18F, -0x1.deap-31F, 0x1.184698p-44F};
     static constexpr float exp[] = {0.001392625F, 0.008363233F, 0.041666552F, 0.16666576F, 0.5F};
-    static constexpr float exp2[] = {0.00015453262F, 0.0013390979F, 0.009618082F, 0.05550357F, 0.2402265F, 0.6931472F};
+    static constexpr float exp2[] = {0.00015453262F, 0.0013390979F, 0.009618082F,
+                                     0.05550357F,    0.2402265F,    0.6931472F};
     static constexpr float sin[] = {-0.00019586882F, 0.008332743F, -0.16666664F};
     static constexpr float cos[] = {2.4546931e-05F, -0.0013888298F, 0.041666664F};
     static constexpr float atanh[] = {0.29580986F, 0.3998876F, 0.66666687F};
@@ -176,8 +181,9 @@ MERCER_INLINE void sincos(const Vectors<T, N>& x, Vectors<T, N>& sine, Vectors<T
     const auto first = fma(n, -C::half_pi[0], x);
     const auto second = fma(n, -C::half_pi[1], first);
     const auto r = fma(n, -C::half_pi[2], second);
-    const auto tail = fma(n, -C::half_pi[3], fma(n, -C::half_pi[1], first - second) +
-                                                 fma(n, -C::half_pi[2], second - r));
+    const auto tail =
+        fma(n, -C::half_pi[3],
+            fma(n, -C::half_pi[1], first - second) + fma(n, -C::half_pi[2], second - r));
     const auto square = r * r;
     const auto s = r + fma(horner(square, C::sin) * square, r, tail);
     const auto c = fma(square, fma(horner(square, C::cos), square, T(-0.5)), -(r * tail)) + T(1);

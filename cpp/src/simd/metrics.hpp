@@ -105,7 +105,8 @@ template <class T, int Rows, int Cols>
         case Metric::manhattan:
             return weights == nullptr
                        ? sweep([=](const Tile& t) { return t.manhattan_distances(count); })
-                       : sweep([=](const Tile& t) { return t.manhattan_distances(count, weights); });
+                       : sweep(
+                             [=](const Tile& t) { return t.manhattan_distances(count, weights); });
         case Metric::dot:
             return sweep([=](const Tile& t) { return t.products(0, count); });
         case Metric::minimum:

@@ -152,12 +152,12 @@ struct Vectors {
         }
     }
 
-#define MERCER_EACH(expression)       \
-    Vectors result;                   \
-    MERCER_UNROLL                     \
-    for (int i = 0; i < N; ++i) {     \
-        result.v[i] = (expression);   \
-    }                                 \
+#define MERCER_EACH(expression)     \
+    Vectors result;                 \
+    MERCER_UNROLL                   \
+    for (int i = 0; i < N; ++i) {   \
+        result.v[i] = (expression); \
+    }                               \
     return result
 
     using In = const Vectors&;

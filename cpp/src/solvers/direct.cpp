@@ -76,9 +76,8 @@ RidgeSolution solve_direct(Team& team, const RidgeProblem& problem) {
         mean = (s / s.stableNorm()).cwiseAbs2().transpose() * problem.targets;
     }
     MatrixXd rhs = s.asDiagonal() * (problem.targets.rowwise() - mean);
-    const RowVectorXd unit = rhs.cwiseAbs().colwise().maxCoeff().unaryExpr([](double largest) {
-        return largest > 0 ? largest : 1.0;
-    });
+    const RowVectorXd unit = rhs.cwiseAbs().colwise().maxCoeff().unaryExpr(
+        [](double largest) { return largest > 0 ? largest : 1.0; });
     rhs.array().rowwise() /= unit.array();
     const RowVectorXd rhs_norm = rhs.colwise().norm().cwiseMax(1.0);  // below 1 only if it is 0
 
@@ -92,8 +91,8 @@ RidgeSolution solve_direct(Team& team, const RidgeProblem& problem) {
 
     RidgeSolution solution;
     solution.residual = std::numeric_limits<double>::infinity();
-    for (bool improving = true; improving && solution.residual > problem.tol &&
-                                solution.iterations < most_solves;) {
+    for (bool improving = true;
+         improving && solution.residual > problem.tol && solution.iterations < most_solves;) {
         if (problem.fit_intercept) {
             step.col(targets) = s;
         }

@@ -83,7 +83,9 @@ class Kernel(BaseEstimator, ABC):
             return False
         theirs = other.get_params(deep=False)
         return all(
-            value == theirs[name] if isinstance(value, Kernel) else np.array_equal(value, theirs[name])
+            value == theirs[name]
+            if isinstance(value, Kernel)
+            else np.array_equal(value, theirs[name])
             for name, value in self.get_params(deep=False).items()
         )
 
@@ -150,7 +152,7 @@ class Product(_Pair):
         return f"{_bracket(self.k1, Sum)} * {_bracket(self.k2, _Pair)}"
 
 
-def _bracket(kernel: Kernel, kind: type[Kernel]) -> str:
+def _bracket(kernel: Kernel, kind: type) -> str:
     return f"({kernel!r})" if isinstance(kernel, kind) else repr(kernel)
 
 

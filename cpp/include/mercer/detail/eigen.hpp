@@ -29,13 +29,13 @@ decltype(auto) stored(const Eigen::DenseBase<Derived>& matrix) {
 
 template <class Matrix>
 ConstView view(const Matrix& m) {
-    return {m.data(), precision_of<typename Matrix::Scalar>, m.rows(), m.cols(), m.rowStride(),
+    return {m.data(),     precision_of<typename Matrix::Scalar>, m.rows(), m.cols(), m.rowStride(),
             m.colStride()};
 }
 
 template <class Matrix>
 View writable(Matrix& m) {
-    return {m.data(), precision_of<typename Matrix::Scalar>, m.rows(), m.cols(), m.rowStride(),
+    return {m.data(),     precision_of<typename Matrix::Scalar>, m.rows(), m.cols(), m.rowStride(),
             m.colStride()};
 }
 

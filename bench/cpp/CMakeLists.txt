@@ -1,0 +1,6 @@
+add_library(mercer_probes MODULE factorisation.cpp peak.cpp)
+mercer_configure(mercer_probes)
+target_include_directories(mercer_probes PRIVATE "${PROJECT_SOURCE_DIR}/cpp/src")
+target_link_libraries(mercer_probes PRIVATE mercer::mercer)
+set_target_properties(mercer_probes PROPERTIES PREFIX "" SUFFIX ".so")
+set_source_files_properties(peak.cpp PROPERTIES COMPILE_OPTIONS "-march=native;-ffp-contract=fast")

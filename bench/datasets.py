@@ -1,0 +1,34 @@
+"""The benchmarks' data: .npz files with X and y, in the folder that MERCER_DATA names."""
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+class Split(NamedTuple):
+    X: Array
+    y: Array
+    X_test: Array
+    y_test: Array
+
+
+def _load(name: str) -> Any:
+    return np.load(Path(os.environ["MERCER_DATA"]) / f"{name}.npz")
+
+
+def raw_points(name: str) -> Array:
+    return np.array(_load(name)["X"], dtype=np.float64)
+
+
+def regression(name: str) -> Split:
+    """Split by the file's test_mask or else one row in ten, standardised on the training rows."""
+    file = _load(name)
+    X, y = file["X"].astype(np.float64), file["y"].astype(np.float64)
+    test = file.get("test_mask", np.random.default_rng(0).random(len(X)) < 0.1)
+    X, y = ((a - a[~test].mean(axis=0)) / a[~test].std(axis=0) for a in (X, y))
+    return Split(X[~test], y[~test], X[test], y[test])

@@ -1,0 +1,91 @@
+"""Plain NumPy and exact arithmetic, written from the definitions."""
+
+from fractions import Fraction
+
+import numpy as np
+
+from mercer import kernels
+
+
+def gram(kernel, X, Z):
+    X, Z = np.asarray(X, dtype=float), np.asarray(Z, dtype=float)
+    match kernel:
+        case kernels.Sum():
+            return gram(kernel.k1, X, Z) + gram(kernel.k2, X, Z)
+        case kernels.Product():
+            return gram(kernel.k1, X, Z) * gram(kernel.k2, X, Z)
+        case kernels.Constant():
+            return np.full((len(X), len(Z)), float(kernel.constant_value))
+    if kernel.columns is not None:
+        X, Z = X[:, kernel.columns], Z[:, kernel.columns]
+    match kernel:
+        case kernels.Linear():
+            return X @ Z.T
+        case kernels.Polynomial():
+            return (kernel.gamma * X @ Z.T + kernel.coef0) ** kernel.degree
+        case kernels.Min():
+            return np.minimum(X, Z.T)
+        case kernels.ArcCosine():
+            return _arc_cosine(kernel.order, X, Z)
+    return _stationary(kernel, X[:, None] - Z[None])
+
+
+def _stationary(kernel, differences):
+    scaled = differences / kernel.length_scale
+    p = np.linalg.norm(scaled, axis=2)
+    match kernel:
+        case kernels.RBF():
+            return np.exp(-(p**2) / 2)
+        case kernels.Laplacian():
+            return np.exp(-np.abs(scaled).sum(axis=2))
+        case kernels.RationalQuadratic():
+            return np.exp(-kernel.shape * np.log1p(p**2 / (2 * kernel.shape)))
+        case kernels.Periodic():
+            sines = np.sin(np.pi * differences / kernel.period) / kernel.length_scale
+            return np.exp(-2 * (sines**2).sum(axis=2))
+    s = p * np.sqrt(2 * kernel.nu)
+    return {0.5: 1, 1.5: 1 + s, 2.5: 1 + s + s**2 / 3}[kernel.nu] * np.exp(-s)
+
+
+def _arc_cosine(order, X, Z):
+    # The sine of the angle by Lagrange's identity, which is exact for parallel points.
+    outer = X[:, None, :, None] * Z[None, :, None, :]
+    sine = np.sqrt(((outer - outer.swapaxes(2, 3)) ** 2).sum(axis=(2, 3)) / 2)
+    cosine = X @ Z.T
+    rest = np.pi - np.arctan2(sine, cosine)
+    if order == 0:
+        return rest / np.pi * np.outer(X.any(axis=1), Z.any(axis=1))
+    return (sine + rest * cosine) / np.pi
+
+
+def ridge(K, y, alpha, weights=None, fit_intercept=False):
+    """The coefficients and intercept, from (WK + alpha I) c + b w = Wy by LU."""
+    n = len(K)
+    w = np.ones(n) if weights is None else np.asarray(weights, dtype=float)
+    system = np.eye(n + 1)
+    system[:n, :n] = w[:, None] * K + alpha * np.eye(n)
+    if fit_intercept:
+        system[:n, n] = w
+        system[n] = np.append(np.ones(n), 0)
+    rhs = np.concatenate([(w * y.T).T, np.zeros_like(y[:1])])
+    solution = np.linalg.solve(system, rhs)
+    return solution[:n], solution[n]
+
+
+def exact_min_kernel(points, targets, regularization):
+    """The coefficients and the fitted function, in fractions."""
+    x = [Fraction(point) for point in points]
+    rows = [[min(s, t) for t in x] + [Fraction(y)] for s, y in zip(x, targets, strict=True)]
+    for i, row in enumerate(rows):
+        row[i] += Fraction(regularization)
+    for i, pivot in enumerate(rows):
+        pivot[:] = [value / pivot[i] for value in pivot]
+        for row in rows:
+            if row is not pivot:
+                row[:] = [value - row[i] * above for value, above in zip(row, pivot, strict=True)]
+    coef = [row[-1] for row in rows]
+
+    def f(t):
+        return float(sum(c * min(s, Fraction(t)) for c, s in zip(coef, x, strict=True)))
+
+    return np.array([float(c) for c in coef]), f

@@ -1,0 +1,64 @@
+import copy
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import NotFittedError
+
+from mercer import KernelRidge
+from mercer.kernels import RBF, Linear, Matern
+
+KERNELS = [2 * Matern([1, 2, 3]) + Linear(), "rbf", "cosine"]
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))])
+@pytest.mark.parametrize("kernel", KERNELS, ids=repr)
+def test_copies_predict_the_same(kernel, duplicate, data):
+    X, y, Z = data
+    model = KernelRidge(0.1, kernel=kernel, fit_intercept=True)
+    unfitted = duplicate(model)
+    with pytest.raises(NotFittedError):
+        unfitted.predict(Z)
+    expected = model.fit(X, y).predict(Z)
+    assert_array_equal(unfitted.fit(X, y).predict(Z), expected)
+    twin = duplicate(model.set_params(kernel="linear"))
+    assert_array_equal(twin.predict(Z), expected)
+    assert (twin.summary_, twin.rkhs_norm_) == (model.summary_, model.rkhs_norm_)
+
+
+def test_a_pickle_loads_in_a_new_process_on_another_instruction_set(data, tmp_path, run_python):
+    X, y, Z = data
+    model = KernelRidge(kernel=RBF()).fit(X, y)
+    path = tmp_path / "model.pickle"
+    path.write_bytes(pickle.dumps((model, Z)))
+    code = f"""
+        import pickle
+        model, Z = pickle.load(open({str(path)!r}, "rb"))
+        print(*model.predict(Z).tolist())
+    """
+    assert_array_equal(np.array(run_python(code).split(), float), model.predict(Z))
+    elsewhere = run_python(code, MERCER_ISA="baseline")
+    assert_allclose(np.array(elsewhere.split(), float), model.predict(Z), atol=1e-14)
+
+
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "1.26.1", reason="saved with NumPy 2")
+def test_pickles_of_state_version_1_still_open():
+    """Never regenerate this file: it stands for the models that users have saved."""
+    cases = pickle.loads((Path(__file__).parent / "saved" / "state_1.pickle").read_bytes())
+    assert len(cases) == 4
+    for model, points, predictions in cases:
+        assert_allclose(model.predict(points), predictions, atol=1e-12, strict=True)
+        assert model.get_params().keys() >= KernelRidge().get_params().keys()
+        assert model.summary_.converged
+
+
+def test_parameters_newer_than_a_pickle_take_their_defaults():
+    state = KernelRidge(tol=1e-3).__getstate__()
+    del state["tol"]
+    model = KernelRidge.__new__(KernelRidge)
+    model.__setstate__(state)
+    assert model.tol is None
+    with pytest.raises(ValueError, match="newer mercer"):
+        model.__setstate__({**state, "_state_version": 2**20})

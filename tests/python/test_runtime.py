@@ -1,0 +1,211 @@
+import os
+import platform
+import shutil
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import mercer
+from mercer import KernelRidge
+from mercer.kernels import RBF
+
+PRELUDE = """
+        import os, signal, threading, time
+        import numpy as np
+        import mercer
+        from mercer.kernels import RBF
+
+        def status(key):
+            lines = open("/proc/self/status").read().splitlines()
+            return next(int(line.split()[1]) for line in lines if line.startswith(key))
+
+        X = np.random.default_rng(0).normal(size=(1500, 4))
+        model = mercer.KernelRidge(kernel=RBF())
+"""
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+needs_threads = pytest.mark.skipif(
+    not mercer._core.config()["openmp"] or os.cpu_count() < 2, reason="needs two threads"
+)
+
+
+@pytest.mark.parametrize("targets", [1, 20])
+def test_results_do_not_depend_on_the_threads(targets, rng):
+    X, y = rng.normal(size=(1700, 4)), rng.normal(size=(1700, targets))
+    models = [KernelRidge(kernel=RBF(), n_jobs=n).fit(X, y) for n in (1, 2, -1, None, 10**6)]
+    for model in models[1:]:
+        assert_array_equal(model.dual_coef_, models[0].dual_coef_)
+        assert_array_equal(model.predict(X), models[0].predict(X))
+
+
+def test_more_threads_than_cores(run_python):
+    code = PRELUDE + "        print(model.fit(X, X[:, 0]).dual_coef_.tobytes().hex())"
+    assert run_python(code, OMP_NUM_THREADS="13") == run_python(code, OMP_NUM_THREADS="1")
+
+
+@linux_only
+@needs_threads
+def test_small_calls_and_n_jobs_1_start_no_thread(run_python):
+    # A call that wakes no thread cannot fight NumPy's spinning pool for a core.
+    code = """
+        before = status("Threads")
+        model.set_params(n_jobs=1).fit(X, X[:, 0]).predict(X)
+        model.set_params(n_jobs=2).predict(X[:100])
+        serial = status("Threads")
+        model.predict(X)
+        print(serial - before, status("Threads") - before)
+    """
+    assert run_python(PRELUDE + code).split() == ["0", "1"]
+
+
+def test_a_forked_child_can_fit(run_python):
+    code = """
+        import warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        expected = model.set_params(n_jobs=2).fit(X, X[:, 0]).dual_coef_
+        child = os.fork()
+        signal.alarm(30)
+        same = np.array_equal(model.fit(X, X[:, 0]).dual_coef_, expected)
+        if child == 0:
+            os._exit(0 if same else 1)
+        print(same, os.waitpid(child, 0)[1])
+    """
+    assert run_python(PRELUDE + code).split() == ["True", "0"]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "model.fit(big[:14000], big[:14000, 0])",
+        "model.set_params(verbose=True, n_jobs=1).fit(big[:14000], big[:14000, 0])",
+        "RBF().matvec(big, big, big[:, 0])",
+    ],
+)
+def test_ctrl_c_stops_a_call_within_a_second(call, run_python):
+    code = f"""
+        big = np.tile(X, (400, 1))
+        before = model.fit(X, X[:, 0]).predict(X)
+        sent = []
+
+        def interrupt():
+            sent.append(time.monotonic())
+            os.kill(os.getpid(), signal.SIGINT)
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        threading.Timer(0.8, interrupt).start()
+        try:
+            {call}
+        except KeyboardInterrupt:
+            print(time.monotonic() - sent[0])
+        assert np.array_equal(model.predict(X), before)
+        assert np.array_equal(model.fit(X, X[:, 0]).predict(X), before)
+    """
+    assert float(run_python(PRELUDE + code)) < 1
+
+
+def test_other_python_threads_run_during_a_call(rng):
+    X = rng.normal(size=(15_000, 4))
+    worker = threading.Thread(target=lambda: RBF().matvec(X, X, X[:, 0], n_jobs=1))
+    worker.start()
+    turns = 0
+    while worker.is_alive():
+        time.sleep(0.001)
+        turns += 1
+    assert turns > 20
+
+
+def test_many_threads_may_share_a_model(data):
+    X, y, Z = data
+    model, results = KernelRidge(kernel=RBF()).fit(X, y), []
+    many = np.tile(Z, (500, 1))
+    threads = [
+        threading.Thread(target=lambda: results.append(model.predict(many))) for _ in range(8)
+    ]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert_array_equal(results, [model.predict(many)] * 8)
+
+
+@pytest.mark.parametrize("kernel", [RBF(), "cosine"], ids=repr)
+def test_a_fit_that_cannot_fit_is_refused(kernel):
+    X = np.zeros((2_000_000, 1))
+    with pytest.raises(MemoryError, match=r"2000000 rows.* needs (16|48) TB.* fewer"):
+        KernelRidge(kernel=kernel, solver="cholesky").fit(X, X)
+
+
+def test_max_memory_binds_every_route(rng):
+    X, y = rng.normal(size=(1000, 2)), rng.normal(size=1000)
+    with pytest.raises(MemoryError, match=r"needs 5\.\d+ MB of memory, but max_memory is 4 MB"):
+        KernelRidge(solver="cholesky", max_memory=4e6).fit(X, y)
+    model = KernelRidge(max_memory=6e6).fit(X, y)
+    with pytest.raises(MemoryError, match="result needs 8 MB"):
+        model.predict(np.zeros((1_000_000, 2)))
+    with pytest.raises(MemoryError, match="least-squares"):
+        model.set_params(alpha=0).fit(X, y)
+
+
+@linux_only
+def test_memory_is_one_triangle_to_fit_and_one_block_to_predict(run_python):
+    code = """
+        def extra_megabytes(call):
+            open("/proc/self/clear_refs", "w").write("5")
+            before = status("VmRSS")
+            call()
+            return (status("VmHWM") - before) / 1000
+
+        many = np.tile(X, (700, 1))
+        model.set_params(n_jobs=2).fit(X[:100], X[:100, 0])
+        print(extra_megabytes(lambda: model.predict(many)))
+        print(extra_megabytes(lambda: model.fit(many[:4000], many[:4000, 0])))
+    """
+    predict, fit = map(float, run_python(PRELUDE + code).split())
+    assert predict < 8.4 + 5  # the predictions themselves
+    assert 64 < fit < 80  # the whole square is 128
+
+
+def test_verbose_shows_a_bar_and_the_default_nothing(data, capfd):
+    X, y, _ = data
+    KernelRidge().fit(X, y).predict(X)
+    assert capfd.readouterr() == ("", "")
+    KernelRidge(verbose=True).fit(X, y)
+    shown = capfd.readouterr().err
+    assert "factoring" in shown
+    assert "100%" in shown
+
+
+def test_show_config_follows_the_environment(run_python):
+    code = "import mercer; mercer.show_config()"
+    shown = run_python(code, MERCER_ISA="baseline", OMP_NUM_THREADS="1")
+    for words in (f"mercer {mercer.__version__}", "compiler: ", "set: baseline", "threads: 1"):
+        assert words in shown
+    assert "MERCER_ISA is 'avx1024'" in run_python(code, check=False, MERCER_ISA="avx1024")
+
+
+@pytest.mark.skipif(
+    platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"), reason="needs qemu-user"
+)
+@pytest.mark.parametrize(("cpu", "isa"), [("Nehalem", "baseline"), ("Haswell", "avx2")])
+def test_older_processors_get_the_same_answers(cpu, isa, run_python):
+    # Only the extension is loaded: importing scikit-learn under emulation takes a minute.
+    code = f"""
+        import importlib.util
+        import numpy as np
+        spec = importlib.util.spec_from_file_location("_core", {mercer._core.__file__!r})
+        core = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(core)
+        X = np.sin(np.arange(300.0)).reshape(100, 3)
+        kernel = core.matern([1.0], 2.5) + core.periodic([1.0], 2.0)
+        resources = core.Resources(0, 0, None)
+        model = core.fit_ridge(kernel, X, X[:, 0], None, core.RidgeOptions(), resources)
+        print(core.config()["isa"], *model.predict(X, resources).ravel().tolist())
+    """
+    emulated = run_python(code, prefix=["qemu-x86_64", "-cpu", cpu], MERCER_ISA="").split()
+    assert emulated[0] == isa
+    native = run_python(code).split()
+    assert_allclose(np.array(emulated[1:], float), np.array(native[1:], float), atol=1e-12)
