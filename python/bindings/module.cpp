@@ -1,4 +1,5 @@
 #include <exception>
+#include <utility>
 
 #include "bindings.hpp"
 #include "mercer/errors.hpp"
@@ -6,10 +7,9 @@
 namespace py = pybind11;
 
 PYBIND11_MODULE(_core, module) {
-    // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature
     py::register_local_exception_translator([](std::exception_ptr pointer) {
         try {
-            std::rethrow_exception(pointer);
+            std::rethrow_exception(std::move(pointer));
         } catch (const mercer::NumericalError& error) {
             py::set_error(PyExc_ArithmeticError, error.what());
         } catch (const mercer::MemoryError& error) {

@@ -14,14 +14,14 @@ namespace mercer {
 
 // One length scale for all features, or one for each.
 struct LengthScale {
-    // NOLINTBEGIN(google-explicit-constructor): rbf(2.0) and rbf({1, 3}) should both read plainly
+    // NOLINTBEGIN(misc-explicit-constructor): rbf(2.0) and rbf({1, 3}) should both read plainly
     LengthScale(double shared) : values{shared} {}
     LengthScale(std::initializer_list<double> each) : values(each) {}
     LengthScale(std::vector<double> each) : values(std::move(each)) {}
     template <class Derived>
     LengthScale(const Eigen::DenseBase<Derived>& each)
         : values(each.derived().begin(), each.derived().end()) {}
-    // NOLINTEND(google-explicit-constructor)
+    // NOLINTEND(misc-explicit-constructor)
 
     std::vector<double> values;
 };

@@ -16,7 +16,7 @@ constexpr Index task_rows = 192;
 
 template <class T>
 Index points_per_block(Index width) {
-    constexpr Index budget = 160 * 1024 / sizeof(T);
+    constexpr Index budget = 160'000 / sizeof(T);
     const Index tile = simd::tile_vectors * lanes<T>();
     return std::max<Index>(1, budget / (width + 2) / tile) * tile;
 }
@@ -93,6 +93,7 @@ void PointSet<T>::store(const simd::KernelBlock<T>& block, simd::Destination<T> 
 template <class T>
 void PointSet<T>::store_block(Index row, Index rows, Index col, Index cols, Panels<T> out) const {
     // The tile's vectors run along its second set of points, and a panel's along rows.
+    // NOLINTNEXTLINE(readability-suspicious-call-argument)
     store(program_.block(packed_.read(col), cols, packed_.read(row), rows),
           {out.data, lanes<T>(), out.stride});
 }

@@ -46,8 +46,10 @@ double flops_of(const simd::Step<T>& step) {
     if (step.metric == Metric::arc_step || step.metric == Metric::arc_ramp) {
         return times(6, step.features) + 150;
     }
-    const bool plain = step.profile == Profile::identity || step.profile == Profile::power;
-    return times(3, step.features) + (plain ? 10 : step.profile == Profile::exponential ? 45 : 90);
+    if (step.profile == Profile::identity || step.profile == Profile::power) {
+        return times(3, step.features) + 10;
+    }
+    return times(3, step.features) + (step.profile == Profile::exponential ? 45 : 90);
 }
 
 }  // namespace

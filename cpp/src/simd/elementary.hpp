@@ -76,9 +76,9 @@ struct Constants<float> {
 };
 
 template <class T>
-constexpr T pi = T(3.14159265358979323846);
+constexpr T pi = static_cast<T>(3.14159265358979323846);
 template <class T>
-constexpr T log2_e = T(1.44269504088896340736);
+constexpr T log2_e = static_cast<T>(1.44269504088896340736);
 
 template <class T, int N, int Terms>
 MERCER_INLINE Vectors<T, N> horner(const Vectors<T, N>& x, const T (&coefficients)[Terms]) {

@@ -71,7 +71,7 @@ struct ProductTile {
         for (const T* const end = a.data + k * lanes<T>; a.data != end;) {
             between();
             // This cuts across B's panels, a pattern that the processor does not foresee.
-            for (Index line = 0; line < product_tile_cols * vector_bytes; line += 64) {
+            for (Index line = 0; line < Index{product_tile_cols} * vector_bytes; line += 64) {
                 __builtin_prefetch(address(b, 0, 2 * product_tile_cols) + line / Index{sizeof(T)});
             }
             MERCER_UNROLL

@@ -129,7 +129,7 @@ struct Vectors {
     Vector<T> v[N];
 
     Vectors() = default;
-    MERCER_INLINE Vectors(T value) {  // NOLINT(google-explicit-constructor): scalars broadcast
+    MERCER_INLINE Vectors(T value) {  // NOLINT(misc-explicit-constructor): scalars broadcast
         MERCER_UNROLL
         for (int i = 0; i < N; ++i) {
             v[i] = broadcast(value);

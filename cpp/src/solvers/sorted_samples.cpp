@@ -30,9 +30,10 @@ struct Bins {
 
     Index operator()(double x) const {
         const double position = (x - low) * scale;  // NaN or infinite if the range is 0 or tiny
-        return position < static_cast<double>(count) ? static_cast<Index>(position)
-               : x == low                            ? 0
-                                                     : count - 1;
+        if (position < static_cast<double>(count)) {
+            return static_cast<Index>(position);
+        }
+        return x == low ? 0 : count - 1;
     }
 };
 
