@@ -44,7 +44,7 @@ class Side:
             self._process.submit(_Worker.start, make_work).result()
 
     def prepare(self) -> None:
-        self._process.submit(_Worker.prepare).result()
+        self._process.submit(_Worker.prepare, self.outcome.megabytes).result()
 
     def run(self) -> None:
         self.outcome.times.append(self._process.submit(_Worker.run).result())
@@ -67,12 +67,12 @@ class _Worker:
         cls.work = make_work()
 
     @classmethod
-    def prepare(cls) -> None:
+    def prepare(cls, megabytes_last_time: float) -> None:
         cls.work.prepare()
         time.sleep(0.3)  # lets the other side's threads stop spinning
         # A virtual machine hands free memory back to its host, and touching it again is then
         # several times slower. That would be timed as the job's, most of all the larger side's.
-        np.ones(3 * 2**27)
+        np.ones(int(1.5e6 * megabytes_last_time), dtype=np.uint8)
         Path("/proc/self/clear_refs").write_text("5")  # resets the peak
         cls.resident = _megabytes("VmRSS")
 

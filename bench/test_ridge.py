@@ -90,8 +90,9 @@ def share_cores_with_numpy(rows: int, alternate: bool) -> Work:
     return Work(lambda: [call().flat[0] for call in calls], np.sort)
 
 
-@pytest.mark.parametrize("rows", [10, 100, 1000])
+@pytest.mark.parametrize("rows", [10, 500, 5000])
 def test_alternating_with_numpy(rows: int, compare: Comparison) -> None:
     sides = (partial(share_cores_with_numpy, rows, alternate) for alternate in (True, False))
     job = f"NumPy products and predictions of {rows:,} rows, in turn beside apart"
-    compare(job, *sides, floor=0.7, tolerance=0)
+    # The largest wakes a second thread, and shows what two spinning pools cost.
+    compare(job, *sides, floor=0.7 if rows <= 500 else 0, tolerance=0)

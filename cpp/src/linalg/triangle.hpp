@@ -13,7 +13,7 @@ namespace mercer {
 template <class T>
 class Triangle {
   public:
-    // One panel of each operand of a product about fills a first-level cache.
+    // At this depth the product's strip about fills a first-level cache.
     static constexpr Index largest_edge = 288;
 
     static double bytes(Index n) {

@@ -13,9 +13,12 @@
 namespace mercer {
 namespace {
 
-// A few tenths of a millisecond. Below that, waking a thread costs more than it saves, most of all
-// when another library's pool is spinning on its core.
+// A few tenths of a millisecond: with less, a thread costs more than it saves.
 constexpr double least_flops_per_thread = 1e7;
+
+// About two milliseconds. Woken threads spin afterwards, and if another library's pool (NumPy's)
+// wants their cores, the two lose a few milliseconds to each other.
+constexpr double least_flops_to_wake = 1e8;
 
 constexpr std::chrono::milliseconds report_interval{50};
 
@@ -47,7 +50,7 @@ Team::Team(const Execution& execution) : execution_(execution) {}
 
 int Team::threads_for(double flops) const {
     const double worthwhile = flops / least_flops_per_thread;
-    if (worthwhile < 2) {
+    if (worthwhile < 2 || (!awake_ && flops < least_flops_to_wake)) {
         return 1;
     }
     return static_cast<int>(std::min<double>(worthwhile, thread_limit(execution_.n_jobs)));
@@ -78,6 +81,7 @@ void Team::run(const Stage& stage, Index tasks, const std::function<void(Index)>
     };
     const auto threads = static_cast<int>(std::min<Index>(threads_for(stage.flops), tasks));
     if (threads > 1) {
+        awake_ = true;
 #if defined(_OPENMP)
 #pragma omp parallel num_threads(threads)
 #endif

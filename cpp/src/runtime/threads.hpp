@@ -48,6 +48,7 @@ class Team {
     std::chrono::steady_clock::time_point last_report_;
     Stage stage_{};
     Index tasks_ = 0;
+    bool awake_ = false;  // an earlier stage ran in parallel
     std::atomic<Index> finished_{0};
     std::atomic<bool> stopping_{false};
 };

@@ -51,7 +51,10 @@ struct PairTile {
     }
 
     MERCER_INLINE Values manhattan_distances(Index count) const {
-        return fold(0, count, [](V sum, V a, V b, Index) { return sum + abs<T>(a - b); });
+        // The FMA takes the sum off the adders, which the differences keep busy.
+        return fold(0, count, [](V sum, V a, V b, Index) {
+            return fma(abs<T>(a - b), broadcast(T(1)), sum);
+        });
     }
 
     MERCER_INLINE Values manhattan_distances(Index count, const T* weights) const {

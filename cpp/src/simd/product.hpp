@@ -155,37 +155,43 @@ template <class T, int Height, bool Transposed>
     tile.each(c, [sign](Vector<T> sum, T* entry) {
         store(entry, fma(sum, broadcast(sign), load(entry)));
     });
-    shared = ahead;
+    shared.b = ahead.b;
 }
 
+// A strip of A stays in the first-level cache, and a slab of B passes by it from the second. B is
+// the narrower operand of a tile, so this order moves a third of the bytes that the other would.
 template <class T, bool Transposed>
 void update(T sign, bool lower, Index m, Index n, Index k, Panels<const T> a, Panels<const T> b,
             Panels<T> c) {
-    // A slab of A stays in the second-level cache while B passes through the first.
     constexpr Index slab = 96;
-    constexpr Index run = Transposed ? product_tile_cols : lanes<T>;
-    constexpr Index tile_area = product_tile_rows<T> * product_tile_cols;
-    for (Index top = 0; top < m; top += slab) {
-        const Index bottom = smaller(m, top + slab);
-        // Paced so that one pass over this slab fetches the next slab, and all of B just in time.
-        const auto pace = [&](Index rows) {
-            const Index bytes = rows * run * Index{sizeof(T)} * tile_area;
-            return static_cast<std::uintptr_t>(smaller(64, (bytes - 1) / ((bottom - top) * n) + 1));
-        };
-        const auto position = [](Panels<const T> of, Index panels) {
-            return reinterpret_cast<std::uintptr_t>(of.data) +
-                   static_cast<std::uintptr_t>(panels * of.stride) * sizeof(T);
-        };
-        Lookahead ahead{position(a, bottom / lanes<T>), position(b, 2), pace(bottom - top),
-                        Transposed ? pace(n) : 0};
-        for (Index j = 0; j < (lower ? smaller(n, bottom) : n); j += product_tile_cols) {
-            const Panels<const T> columns = Transposed ? from(b, j, 0) : from(b, 0, j);
-            const Index first = lower && j > top ? j - j % product_tile_rows<T> : top;
-            for_each_strip<T>(first, bottom, [&](auto height, Index i) {
-                update_tile<T, height.value, Transposed>(sign, k, from(a, i, 0), columns,
-                                                         from(c, i, j), ahead);
-            });
-        }
+    constexpr Index height = product_tile_rows<T>;
+    constexpr Index run = Transposed ? product_tile_cols : lanes<T>;  // columns between prefetches
+    // Paced so that a strip fetches the next strip, and a slab the next slab. Each tile of a strip
+    // takes one piece of one panel.
+    constexpr Index pieces = slab / product_tile_cols / product_tile_vectors;
+    constexpr Index a_step = run * vector_bytes / pieces;
+    constexpr Index tile_bytes = product_tile_cols * run * Index{sizeof(T)};
+    const Index b_step = Transposed ? smaller(64, (tile_bytes * height + m - 1) / m) : 0;
+    const auto position = [](Panels<const T> of, Index row) {
+        return reinterpret_cast<std::uintptr_t>(of.data) +
+               static_cast<std::uintptr_t>(row / lanes<T> * of.stride) * sizeof(T);
+    };
+    for (Index left = 0; left < n; left += slab) {
+        const Index right = smaller(n, left + slab);
+        Lookahead ahead{0, position(b, Transposed ? right : 0), a_step,
+                        static_cast<std::uintptr_t>(b_step)};
+        for_each_strip<T>(lower ? left : 0, m, [&](auto vectors, Index i) {
+            const Index next_strip = i + height < m || right == n ? i + height : 0;
+            const Index end = lower ? smaller(right, i + height) : right;
+            for (Index j = left, tile = 0; j < end; j += product_tile_cols, ++tile) {
+                ahead.a =
+                    position(a, next_strip + tile % product_tile_vectors * lanes<T>) +
+                    static_cast<std::uintptr_t>(tile / product_tile_vectors * k / run * a_step);
+                update_tile<T, vectors.value, Transposed>(
+                    sign, k, from(a, i, 0), Transposed ? from(b, j, 0) : from(b, 0, j),
+                    from(c, i, j), ahead);
+            }
+        });
     }
 }
 

@@ -25,14 +25,27 @@ MERCER_INLINE Vectors<T, N> whole_power(const Vectors<T, N>& base, int degree) {
 template <class T>
 [[gnu::noinline]] void apply_profile(const Step<T>& step, Index count, Vector<T>* values) {
     using Group = Vectors<T, profile_width>;
+    const auto map_group = [=](Index i, auto map) {
+        map(Group::load_from(values + i)).store_to(values + i);
+    };
     const auto sweep = [=](auto map) {
-        for (Vector<T>* group = values; group != values + count; group += profile_width) {
-            map(Group::load_from(group)).store_to(group);
+        for (Index i = 0; i < count; i += profile_width) {
+            map_group(i, map);
+        }
+    };
+    // The first map runs a group ahead. It keeps the divider busy while the second has the FMA
+    // units, where one long chain would stall the scheduler.
+    const auto sweep_both = [=](auto first, auto second) {
+        map_group(0, first);
+        for (Index i = 0; i < count; i += profile_width) {
+            if (i + profile_width < count) {
+                map_group(i + profile_width, first);
+            }
+            map_group(i, second);
         }
     };
     const T scale = step.scale;
     const T constant = step.constant;
-    // Roots and logarithms get a sweep of their own: one long chain would stall the scheduler.
     // exp(-r) is zero long before the cap on r, which keeps infinity times zero out.
     const auto roots = [=](const Group& t) { return sqrt(min(t * scale, T(1e6))); };
     switch (step.profile) {
@@ -41,19 +54,17 @@ template <class T>
         case Profile::exponential:
             return sweep([=](const Group& t) { return decay(t, scale); });
         case Profile::matern12:
-            sweep(roots);
-            return sweep([](const Group& r) { return decay(r, T(1)); });
+            return sweep_both(roots, [](const Group& r) { return decay(r, T(1)); });
         case Profile::matern32:
-            sweep(roots);
-            return sweep([](const Group& r) { return decay(r, T(1)) * (r + T(1)); });
+            return sweep_both(roots, [](const Group& r) { return decay(r, T(1)) * (r + T(1)); });
         case Profile::matern52:
-            sweep(roots);
-            return sweep([](const Group& r) {
+            return sweep_both(roots, [](const Group& r) {
                 return decay(r, T(1)) * fma(fma(r, T(1) / 3, T(1)), r, T(1));
             });
         case Profile::rational_quadratic:
-            sweep([=](const Group& t) { return log1p(min(t * scale, Constants<T>::largest)); });
-            return sweep([=](const Group& logarithm) { return decay(logarithm, constant); });
+            return sweep_both(
+                [=](const Group& t) { return log1p(min(t * scale, Constants<T>::largest)); },
+                [=](const Group& logarithm) { return decay(logarithm, constant); });
         case Profile::power:
             return sweep([=, degree = step.degree](const Group& t) {
                 return whole_power(fma(t, scale, constant), degree);
