@@ -32,7 +32,6 @@ struct Native<double> {
     using Word = std::uint64_t;
     using Vector = double __attribute__((vector_size(vector_bytes)));
     using Bits = Word __attribute__((vector_size(vector_bytes)));
-    using Unaligned = double __attribute__((vector_size(vector_bytes), aligned(8)));
 };
 
 template <>
@@ -40,7 +39,6 @@ struct Native<float> {
     using Word = std::uint32_t;
     using Vector = float __attribute__((vector_size(vector_bytes)));
     using Bits = Word __attribute__((vector_size(vector_bytes)));
-    using Unaligned = float __attribute__((vector_size(vector_bytes), aligned(4)));
 };
 
 template <class T>
@@ -50,12 +48,14 @@ using Bits = typename Native<T>::Bits;
 
 template <class T>
 MERCER_INLINE Vector<T> load(const T* from) {
-    return *reinterpret_cast<const typename Native<T>::Unaligned*>(from);
+    Vector<T> value;
+    __builtin_memcpy(&value, from, sizeof value);
+    return value;
 }
 
 template <class T>
 MERCER_INLINE void store(T* to, Vector<T> value) {
-    *reinterpret_cast<typename Native<T>::Unaligned*>(to) = value;
+    __builtin_memcpy(to, &value, sizeof value);
 }
 
 template <class T>
