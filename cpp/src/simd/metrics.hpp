@@ -88,8 +88,9 @@ struct PairTile {
 
 // Fills out[c * Rows + r] for `vectors` vectors of points z, a multiple of Cols.
 template <class T, int Rows, int Cols>
-[[gnu::noinline]] void apply_metric(const Step<T>& step, Panels<const T> x, Panels<const T> z,
-                                    Index vectors, Vector<T>* out) {
+[[gnu::noinline, gnu::flatten]] void apply_metric(const Step<T>& step, Panels<const T> x,
+                                                  Panels<const T> z, Index vectors,
+                                                  Vector<T>* out) {
     using Tile = PairTile<T, Rows, Cols>;
     const auto sweep = [&](auto measure) {
         Tile tile{from(x, 0, step.first_feature), from(z, 0, step.first_feature)};

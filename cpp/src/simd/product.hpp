@@ -12,6 +12,13 @@ constexpr int product_tile_cols = vector_bytes == 64 ? 8 : 4;
 template <class T>
 constexpr Index product_tile_rows = product_tile_vectors * lanes<T>;
 
+// AVX-512's 24 multiplications hide the loop's cost, and unrolled they make GCC spill.
+#if MERCER_VECTOR_BYTES == 64
+#define MERCER_UNROLL_DEPTH _Pragma("GCC unroll 1")
+#else
+#define MERCER_UNROLL_DEPTH MERCER_UNROLL
+#endif
+
 // Flushes subnormal results to zero while it lives. Products of a kernel's far tails underflow all
 // through a factorisation, and x86 processors take many times longer over each one.
 class FlushSubnormals {
@@ -46,6 +53,14 @@ struct Lookahead {
     }
 };
 
+// One tile's worth of a panel.
+template <class T>
+MERCER_INLINE void prefetch_columns(const T* first) {
+    for (Index i = 0; i < product_tile_cols * lanes<T>; i += 64 / Index{sizeof(T)}) {
+        __builtin_prefetch(first + i);
+    }
+}
+
 template <class T, int Height>
 struct ProductTile {
     Vector<T> sums[product_tile_cols][Height] = {};
@@ -56,7 +71,7 @@ struct ProductTile {
         constexpr Index run = product_tile_cols;
         for (const T* const end = a.data + k * lanes<T>; a.data != end;) {
             between();
-            MERCER_UNROLL
+            MERCER_UNROLL_DEPTH
             for (Index p = 0; p < run; ++p) {
                 add_column(a, p, [&](int j) { return *address(b, j, p); });
             }
@@ -71,10 +86,8 @@ struct ProductTile {
         for (const T* const end = a.data + k * lanes<T>; a.data != end;) {
             between();
             // This cuts across B's panels, a pattern that the processor does not foresee.
-            for (Index line = 0; line < Index{product_tile_cols} * vector_bytes; line += 64) {
-                __builtin_prefetch(address(b, 0, 2 * product_tile_cols) + line / Index{sizeof(T)});
-            }
-            MERCER_UNROLL
+            prefetch_columns(address(b, 0, 2 * product_tile_cols));
+            MERCER_UNROLL_DEPTH
             for (Index p = 0; p < lanes<T>; ++p) {
                 add_column(a, p, [&](int j) { return b.data[j * lanes<T> + p]; });
             }
@@ -141,12 +154,12 @@ MERCER_INLINE void for_each_strip(Index first, Index end, Visit visit) {
 }
 
 template <class T, int Height, bool Transposed>
-[[gnu::noinline]] void update_tile(T sign, Index k, Panels<const T> a, Panels<const T> b,
-                                   Panels<T> c, Lookahead& shared) {
+[[gnu::noinline, gnu::flatten]] void update_tile(T sign, Index k, Panels<const T> a,
+                                                 Panels<const T> b, Panels<T> c,
+                                                 Lookahead& shared) {
     Lookahead ahead = shared;
     const auto look_ahead = [&ahead] { ahead.advance(); };
     ProductTile<T, Height> tile;
-    tile.each(c, [](Vector<T>, const T* entry) { __builtin_prefetch(entry); });
     if constexpr (Transposed) {
         tile.add_abt(k, a, b, look_ahead);
     } else {
@@ -187,6 +200,10 @@ void update(T sign, bool lower, Index m, Index n, Index k, Panels<const T> a, Pa
                 ahead.a =
                     position(a, next_strip + tile % product_tile_vectors * lanes<T>) +
                     static_cast<std::uintptr_t>(tile / product_tile_vectors * k / run * a_step);
+                // Not in update_tile, which would keep the addresses in registers that it needs.
+                for (Index panel = 0; panel < vectors.value; ++panel) {
+                    prefetch_columns(address(c, i + panel * lanes<T>, j));
+                }
                 update_tile<T, vectors.value, Transposed>(
                     sign, k, from(a, i, 0), Transposed ? from(b, j, 0) : from(b, 0, j),
                     from(c, i, j), ahead);

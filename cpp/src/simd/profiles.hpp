@@ -23,7 +23,8 @@ MERCER_INLINE Vectors<T, N> whole_power(const Vectors<T, N>& base, int degree) {
 
 // In place, on a multiple of profile_width vectors.
 template <class T>
-[[gnu::noinline]] void apply_profile(const Step<T>& step, Index count, Vector<T>* values) {
+[[gnu::noinline, gnu::flatten]] void apply_profile(const Step<T>& step, Index count,
+                                                   Vector<T>* values) {
     using Group = Vectors<T, profile_width>;
     const auto map_group = [=](Index i, auto map) {
         map(Group::load_from(values + i)).store_to(values + i);

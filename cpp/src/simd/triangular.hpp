@@ -9,7 +9,7 @@ namespace {
 // Finishes the columns j to j + product_tile_cols of a strip of C, by substitution: multiplying by
 // an inverted block would be no faster and is not backward stable.
 template <class T, int Height, bool Forward>
-[[gnu::noinline]] void solve_tile(Index j, Index n, Panels<const T> l, Panels<T> c) {
+[[gnu::noinline, gnu::flatten]] void solve_tile(Index j, Index n, Panels<const T> l, Panels<T> c) {
     constexpr int width = product_tile_cols;
     ProductTile<T, Height> tile;
     if constexpr (Forward) {

@@ -113,8 +113,8 @@ MERCER_INLINE Floats sqrt(Floats a) {
 #endif
 // clang-format on
 
-// Pins a value in a register, at this point in the program. With all sixteen in use, GCC otherwise
-// reorders the product's loop and loads the same vector again for each use.
+// Pins a value in a register, at this point in the program. With all of AVX2's in use, GCC
+// otherwise reorders the product's loop until it has to spill or reload.
 template <class V>
 MERCER_INLINE void pin([[maybe_unused]] V& value) {
 #if MERCER_VECTOR_BYTES == 32 && defined(__AVX2__)
