@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <optional>
 
+#include "gil.hpp"
 #include "mercer/execution.hpp"
 
 namespace mercer::bindings {

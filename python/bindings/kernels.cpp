@@ -20,7 +20,7 @@ py::array gram(const Kernel& kernel, const py::array& x, const std::optional<py:
     const Result out(points.rows, second.rows, std::max(points.precision, second.precision),
                      execution);
     {
-        const py::gil_scoped_release release;
+        const WithoutGil released;
         detail::gram(kernel.node(), points, or_null(others), out.view, execution);
     }
     return out.array;
@@ -31,7 +31,7 @@ py::array diagonal(const Kernel& kernel, const py::array& x, const Resources& re
     const auto points = view_of(x);
     const Result out(points.rows, 1, points.precision, execution);
     {
-        const py::gil_scoped_release release;
+        const WithoutGil released;
         detail::diagonal(kernel.node(), points, out.view, execution);
     }
     return out.array;
@@ -46,7 +46,7 @@ py::array matvec(const Kernel& kernel, const py::array& x, const py::array& z, c
     const Result out(points.rows, vectors.cols,
                      std::max({points.precision, others.precision, vectors.precision}), execution);
     {
-        const py::gil_scoped_release release;
+        const WithoutGil released;
         detail::matvec(kernel.node(), points, others, vectors, out.view, execution);
     }
     return out.array;

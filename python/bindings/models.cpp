@@ -14,7 +14,7 @@ py::array predict(const Model& model, const py::array& x, const Resources& resou
     const auto points = view_of(x);
     const Result out(points.rows, model.n_targets(), points.precision, execution);
     {
-        const py::gil_scoped_release release;
+        const WithoutGil released;
         detail::predict(model.state(), points, out.view, execution);
     }
     return out.array;
@@ -65,7 +65,7 @@ void bind_ridge(py::module_& module) {
         const auto points = view_of(x);
         const auto targets = view_of(y);
         const auto weights = view_of(sample_weight);
-        const py::gil_scoped_release release;
+        const WithoutGil released;
         return detail::fit_ridge(kernel, points, targets, or_null(weights), options);
     });
 }
@@ -83,7 +83,7 @@ void bind_min_kernel_ridge(py::module_& module) {
             py::array_t<double> values(points.rows * points.cols);
             double* const out = values.mutable_data();
             {
-                const py::gil_scoped_release release;
+                const WithoutGil released;
                 detail::interpolate(f.knots.get(), points, out, execution);
             }
             return values;
@@ -98,7 +98,7 @@ void bind_min_kernel_ridge(py::module_& module) {
         double* const out = coefficients.mutable_data();
         FittedKnots fit;
         {
-            const py::gil_scoped_release release;
+            const WithoutGil released;
             fit.knots = detail::min_kernel_ridge(points, targets, regularization, out, execution);
         }
         return std::pair(coefficients, fit);

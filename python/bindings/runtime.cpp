@@ -19,14 +19,15 @@ class Interrupts {
         if (next_ == Clock::time_point{}) {
             next_ = Clock::now() + interval;
         } else if (Clock::now() >= next_) {
-            const py::gil_scoped_acquire gil;
-            const py::object threading = py::module_::import("threading");
-            const bool main =
-                threading.attr("current_thread")().is(threading.attr("main_thread")());
-            if (PyErr_CheckSignals() != 0) {
-                throw py::error_already_set();
-            }
-            next_ = main ? Clock::now() + interval : Clock::time_point::max();
+            with_gil([&] {
+                const py::object threading = py::module_::import("threading");
+                const bool main =
+                    threading.attr("current_thread")().is(threading.attr("main_thread")());
+                if (PyErr_CheckSignals() != 0) {
+                    throw py::error_already_set();
+                }
+                next_ = main ? Clock::now() + interval : Clock::time_point::max();
+            });
         }
         return true;
     }
@@ -73,8 +74,7 @@ Execution Resources::execution() const {
     }
     // Running Python code handles signals by itself.
     return {n_jobs, max_memory, [show = py::handle(progress)](const Progress& state) {
-                const py::gil_scoped_acquire gil;
-                show(state.stage, state.fraction);
+                with_gil([&] { show(state.stage, state.fraction); });
                 return true;
             }};
 }

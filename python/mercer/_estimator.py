@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mercer import _core, _pairwise
@@ -35,6 +36,11 @@ class KernelExpansion(BaseEstimator):
     _fitted_kernel: Kernel | _pairwise.Pairwise
 
     def __setattr__(self, name: str, value: Any) -> None:
+        shared = name in _MIRRORED and isinstance(value, np.ndarray | list)
+        self._adopt(name, np.array(value) if shared else value)
+
+    def _adopt(self, name: str, value: Any) -> None:
+        """Set an attribute to a value that nobody else will change."""
         if name in _MIRRORED:
             self.__dict__.pop("_model", None)
             if isinstance(value, np.ndarray):
@@ -57,7 +63,7 @@ class KernelExpansion(BaseEstimator):
         defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
         for name, value in {**defaults, **state}.items():
             if name != "_state_version":
-                setattr(self, name, value)
+                self._adopt(name, value)
 
     @cached_property
     def _model(self) -> _core.Model:
@@ -94,13 +100,17 @@ class KernelExpansion(BaseEstimator):
     def _evaluate_checked(self, X: Data) -> Array:
         check_is_fitted(self)
         points = as_points(X, "X")
-        validate_data(self, X, reset=False, skip_check_array=True)
         kernel = self._fitted_kernel
+        if _pairwise.is_precomputed(kernel) and points.shape[1] != self.n_features_in_:
+            assert_all_finite(points, input_name="X")  # scikit-learn reports NaN before the shape
+        validate_data(self, X, reset=False, skip_check_array=True)
         with use_resources(self.n_jobs, self.max_memory, self.verbose) as resources:
             if isinstance(kernel, Kernel):
                 return self._model.predict(to_dense(points, "X", resources), resources)
             if _pairwise.is_precomputed(kernel) and not sparse.issparse(points):
                 return self._model.predict(points, resources)
+            size = 16 * points.shape[0] * self.dual_coef_[0].size
+            _core.check_memory(size, "The result", "Pass fewer rows at a time", resources)
         # These blocks are NumPy's already, and copying them into the core would double the time.
         blocks = _pairwise.row_blocks(kernel, points, self.X_fit_)
         values = np.concatenate([block @ self.dual_coef_ for _, block in blocks]) + self.intercept_

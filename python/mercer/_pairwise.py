@@ -20,6 +20,7 @@ Pairwise: TypeAlias = dict[str, Any]
 PRECOMPUTED: Pairwise = {"metric": "precomputed"}
 
 _BLOCK_ENTRIES = 2**21
+_NEED_WRITABLE = ("chi2", "additive_chi2")
 
 
 def resolve_kernel(
@@ -36,7 +37,7 @@ def resolve_kernel(
     if isinstance(kernel, type):
         raise TypeError(f"kernel must be an instance, not the class {kernel.__name__}")
     if callable(kernel):
-        return {"metric": kernel, **(kernel_params or {})}
+        return copy.deepcopy({"metric": kernel, **(kernel_params or {})})
 
     name = as_choice(kernel, "kernel", {name: name for name in [*kernel_metrics(), "precomputed"]})
     if gamma is None:
@@ -86,6 +87,7 @@ def training_matrix(
     if callable(recipe["metric"]):
         # In one call: that visits each pair once, and a noise kernel knows the diagonal by it.
         return _evaluate(recipe, _as_finite_float64(points), None)
+    assert_all_finite(points, input_name="X")
     matrix = np.empty((n, n))
     for rows, values in row_blocks(recipe, points, points):
         matrix[rows] = values
@@ -95,7 +97,7 @@ def training_matrix(
 def row_blocks(recipe: Pairwise, points: Any, centers: Any) -> Iterator[tuple[slice, Array]]:
     """k(points, centers) in blocks, which bounds the memory and lets Ctrl-C in."""
     if not is_precomputed(recipe):
-        centers = _as_finite_float64(centers)
+        centers = centers.astype(np.float64, copy=recipe["metric"] in _NEED_WRITABLE)
     height = max(64, _BLOCK_ENTRIES // centers.shape[0])
     for top in range(0, points.shape[0], height):
         rows = slice(top, top + height)
@@ -104,7 +106,7 @@ def row_blocks(recipe: Pairwise, points: Any, centers: Any) -> Iterator[tuple[sl
 
 def _as_finite_float64(points: Any) -> Any:
     assert_all_finite(points, input_name="X")
-    return points.astype(np.float64)  # a copy: chi2 refuses read-only arrays
+    return points.astype(np.float64)  # a writable copy
 
 
 def _evaluate(recipe: Pairwise, points: Any, centers: Any) -> Array:

@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -134,8 +135,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelExpansion):
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.update(features)
         self._fitted_kernel = kernel
-        self.X_fit_ = centers
-        self.dual_coef_ = solution.dual_coef.ravel() if single else solution.dual_coef
+        self._adopt("X_fit_", centers)
+        self._adopt("dual_coef_", solution.dual_coef.ravel() if single else solution.dual_coef)
         self.intercept_ = solution.intercept.item() if single else solution.intercept
         self.rkhs_norm_ = solution.rkhs_norm.item() if single else solution.rkhs_norm
         self.summary_ = Bunch(**{**solution.summary, "seconds": time.perf_counter() - start})
@@ -175,19 +176,41 @@ def _solve(
 ) -> tuple[_core.Model | None, Solution]:
     if isinstance(kernel, Kernel):
         native, x = kernel._build(), to_dense(points, "X", resources)
+        # Once the solver is done, X_fit_ stands beside the core's packed copy.
+        _core.check_memory(x.nbytes + 8 * x.size, "Keeping X", "Fit fewer rows", resources)
     else:
         solver_bytes = _core.check_ridge_problem(points.shape[0], y, weights, options)
         native, x = None, _pairwise.training_matrix(kernel, points, solver_bytes, resources)
-    try:
-        model = _core.fit_ridge(native, x, y, weights, options, resources)
-    except _core.SingularError:
+    return _solve_or_fall_back(native, x, y, weights, options, resources)
+
+
+def _solve_or_fall_back(
+    kernel: _core.Kernel | None,
+    x: Array,
+    y: Array,
+    weights: Array | None,
+    options: _core.RidgeOptions,
+    resources: _core.Resources,
+) -> tuple[_core.Model | None, Solution]:
+    with suppress(_core.SingularError):
+        model = _core.fit_ridge(kernel, x, y, weights, options, resources)
+        return model, Solution(
+            model.dual_coef(), model.intercept().ravel(), model.rkhs_norm().ravel(), model.summary()
+        )
+    if not options.alpha_per_target:
         _least_squares.reserve_memory(len(x), resources)
         x = x.astype(np.float64, copy=False)
-        gram = x if native is None else native.gram(x, None, resources)
+        gram = x if kernel is None else kernel.gram(x, None, resources)
         return None, _least_squares.solve(gram, y, weights, options)
-    return model, Solution(
-        model.dual_coef(), model.intercept().ravel(), model.rkhs_norm().ravel(), model.summary()
-    )
+
+    # Only the targets whose own alpha is too small fall back.
+    alphas, options.alpha_per_target = np.array(options.alpha_per_target), []
+    groups = [np.flatnonzero(alphas == alpha) for alpha in np.unique(alphas)]
+    parts = []
+    for group in groups:
+        options.alpha = alphas[group[0]]
+        parts.append(_solve_or_fall_back(kernel, x, y[:, group], weights, options, resources)[1])
+    return None, _least_squares.join(parts, groups)
 
 
 def _warn_about(summary: dict[str, Any]) -> None:
@@ -195,7 +218,7 @@ def _warn_about(summary: dict[str, Any]) -> None:
         warnings.warn(
             "Singular matrix: the kernel matrix plus alpha is not positive definite, so this is "
             f"the least-squares solution (relative residual {summary['residual']:.1e}). "
-            "A larger alpha avoids that.",
+            "Raise alpha, or scale the features.",
             UserWarning,
             stacklevel=3,
         )

@@ -132,6 +132,8 @@ TEST_CASE("any Eigen expression serves as input") {
     CHECK(max_error(k(x.row(3), x.cast<float>()), expected.row(3)) == 0);
     CHECK(max_error(k(x, by_rows.row(3)), expected.col(3)) == 0);
     CHECK(max_error(k(x.colwise().reverse()), expected.reverse()) == 0);
+    const auto odd = Eigen::seq(1, 7, 2);
+    CHECK(max_error(k(x(odd, Eigen::seqN(0, 4))), expected(odd, odd)) == 0);
 }
 
 TEST_CASE("bad kernels and bad points are refused") {

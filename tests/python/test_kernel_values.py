@@ -26,6 +26,7 @@ KERNELS = [
     Matern(0.8, nu=2.5),
     RationalQuadratic(1.2, shape=0.05),
     RationalQuadratic(1.2, shape=1e6),
+    RationalQuadratic(1.2, shape=1e60),
     Periodic(0.9, period=2.5),
     Linear(),
     Polynomial(1),

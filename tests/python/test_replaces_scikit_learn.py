@@ -153,3 +153,46 @@ def test_an_indefinite_kernel_warns_and_has_no_norm():
     assert_allclose(model.dual_coef_, [-2, 2])
     assert np.isnan(model.rkhs_norm_)
     assert model.summary_.converged
+
+
+def test_badly_scaled_features_lose_no_more_than_in_scikit_learn(rng):
+    X = rng.normal(size=(200, 2))
+    y, X = X.sum(axis=1), X * [3e6, 0.1]
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        ours = KernelRidge(solver="cholesky").fit(X, y)
+        assert "scale the features" in str(caught[0].message)
+        theirs = kernel_ridge.KernelRidge().fit(X, y)
+    assert ours.score(X, y) > theirs.score(X, y) - 0.05
+
+
+def test_only_the_singular_targets_fall_back(data):
+    X, y, _ = data
+    with pytest.warns(UserWarning, match="Singular matrix"):
+        model = KernelRidge([1, 0, 1], solver="cholesky").fit(X, np.c_[y, y, -y])
+    alone = KernelRidge(1, solver="cholesky").fit(X, np.c_[y, -y])
+    assert_array_equal(model.dual_coef_[:, ::2], alone.dual_coef_)
+    assert_allclose(model.dual_coef_[:, 1], np.linalg.pinv(X @ X.T, 1e-10) @ y, atol=1e-12)
+
+
+def test_least_squares_takes_any_units_and_a_constant_target(data):
+    X, y, Z = data
+    with pytest.warns(UserWarning, match="Singular matrix"):
+        model = KernelRidge(0, fit_intercept=True).fit(X, np.c_[y, 1e200 * y, 0 * y + 0.1])
+    predictions = model.predict(Z)
+    assert_allclose(predictions[:, 1] / 1e200, predictions[:, 0])
+    assert_array_equal(predictions[:, 2], 0.1)
+    assert model.summary_.residual < 1
+
+
+def test_an_indefinite_matrix_that_alpha_hides_has_no_norm():
+    model = KernelRidge(2, kernel="precomputed").fit([[0, 1], [1, 0]], [1, -1])
+    assert np.isnan(model.rkhs_norm_)
+
+
+def test_a_callable_is_copied(data):
+    X, y, Z = data
+    kernel = gp_kernels.RBF(1.0)
+    model = KernelRidge(kernel=kernel).fit(X, y)
+    expected, kernel.length_scale = model.predict(Z), 9.0
+    assert_array_equal(model.predict(Z), expected)

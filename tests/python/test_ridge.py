@@ -166,6 +166,7 @@ def test_editing_the_coefficients_is_never_ignored(data):
     before = model.predict(Z)
     with pytest.raises(ValueError, match="read-only"):
         model.dual_coef_[0] = 1
-    model.dual_coef_ = 2 * model.dual_coef_
+    model.dual_coef_ = doubled = 2 * model.dual_coef_
+    doubled[:] = 0
     model.intercept_ = 1.0
     assert_allclose(model.predict(Z), 2 * before + 1)

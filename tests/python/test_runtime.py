@@ -107,6 +107,26 @@ def test_ctrl_c_stops_a_call_within_a_second(call, run_python):
     assert float(run_python(PRELUDE + code)) < 1
 
 
+@pytest.mark.parametrize("rows", [200, 5000])
+@pytest.mark.parametrize("verbose", [False, True])
+def test_python_may_exit_while_a_daemon_thread_fits(rows, verbose, run_python):
+    code = f"""
+        def fit_for_ever(points):
+            while True:
+                model.set_params(verbose={verbose}).fit(points, points[:, 0])
+
+        class SlowExit:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.5)
+
+        os.slow_exit = SlowExit()
+        threading.Thread(target=fit_for_ever, args=[np.tile(X, (4, 1))[:{rows}]], daemon=True).start()
+        time.sleep(0.3)
+        print("done")
+    """
+    assert run_python(PRELUDE + code).split() == ["done"]
+
+
 def test_other_python_threads_run_during_a_call(rng):
     X = rng.normal(size=(15_000, 4))
     worker = threading.Thread(target=lambda: RBF().matvec(X, X, X[:, 0], n_jobs=1))

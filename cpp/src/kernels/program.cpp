@@ -93,6 +93,7 @@ void Program<T>::emit_term(const KernelNode& node) {
     require(node.length_scale.size() <= 1 || node.length_scale.size() == count, "length_scale has ",
             node.length_scale.size(), " values, but the kernel acts on ", count, " features");
 
+    constexpr double epsilon = std::numeric_limits<T>::epsilon();
     double factor = 1;  // on the distance, besides the length scale
     switch (node.kind) {
         case KernelKind::periodic:
@@ -112,9 +113,10 @@ void Program<T>::emit_term(const KernelNode& node) {
             step.profile = Profile::exponential;
             break;
         case KernelKind::rational_quadratic:
+            // Past this shape it is an RBF kernel to the last digit, and 1 / shape may underflow.
             step.profile = Profile::rational_quadratic;
-            step.constant = static_cast<T>(node.parameter);
-            factor = 0.5 / node.parameter;
+            step.constant = static_cast<T>(std::min(node.parameter, 1e4 / epsilon));
+            factor = 0.5 / step.constant;
             break;
         case KernelKind::polynomial:
             step.profile = Profile::power;

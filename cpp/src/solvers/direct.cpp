@@ -118,7 +118,11 @@ RidgeSolution solve_direct(Team& team, const RidgeProblem& problem) {
     }
 
     const RowVectorXd squared_norm = solution.dual_coef.cwiseProduct(fitted).colwise().sum();
-    solution.rkhs_norm = squared_norm.cwiseMax(0.0).cwiseSqrt().cwiseProduct(unit).transpose();
+    // Only an indefinite matrix, which alpha hid from the factorisation, takes it far below zero.
+    const RowVectorXd noise = 1e-6 * problem.alpha * u.colwise().squaredNorm();
+    solution.rkhs_norm = (squared_norm.array() < -noise.array())
+                             .select(NAN, squared_norm.cwiseMax(0.0).cwiseSqrt().cwiseProduct(unit))
+                             .transpose();
     solution.intercept = (b.cwiseProduct(unit) + mean).transpose();
     solution.dual_coef.array().rowwise() *= unit.array();
     if (std::isnan(solution.residual) || !solution.dual_coef.allFinite() ||

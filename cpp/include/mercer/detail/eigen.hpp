@@ -3,6 +3,7 @@
 
 #include <Eigen/Core>
 #include <type_traits>
+#include <utility>
 
 #include "mercer/detail/view.hpp"
 
@@ -16,10 +17,18 @@ using Real =
 template <class... Inputs>
 using MatrixFor = Eigen::Matrix<Real<Inputs...>, Eigen::Dynamic, Eigen::Dynamic>;
 
+// Eigen 3.4 flags a strided slice as direct access, yet gives it no data().
+template <class Derived, class = void>
+constexpr bool lies_in_memory = false;
+template <class Derived>
+inline constexpr bool
+    lies_in_memory<Derived, std::void_t<decltype(std::declval<const Derived&>().data())>> =
+        (Derived::Flags & Eigen::DirectAccessBit) != 0;
+
 // The matrix itself if it lies in memory as float or double, else an evaluated copy.
 template <class Derived>
 decltype(auto) stored(const Eigen::DenseBase<Derived>& matrix) {
-    if constexpr ((Derived::Flags & Eigen::DirectAccessBit) != 0 &&
+    if constexpr (lies_in_memory<Derived> &&
                   std::is_same_v<typename Derived::Scalar, Real<Derived>>) {
         return matrix.derived();
     } else {
