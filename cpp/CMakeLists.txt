@@ -24,20 +24,40 @@ add_library(
   src/runtime/checks.cpp
   src/runtime/config.cpp
   src/runtime/memory.cpp
+  src/runtime/random.cpp
   src/runtime/threads.cpp
   src/linalg/cholesky.cpp
+  src/linalg/conjugate_gradients.cpp
+  src/linalg/normal_matrix.cpp
+  src/linalg/pivoted_cholesky.cpp
   src/kernels/embedding.cpp
   src/kernels/evaluate.cpp
   src/kernels/expression.cpp
+  src/kernels/given_gram.cpp
   src/kernels/gram_matrix.cpp
+  src/kernels/median_distance.cpp
   src/kernels/point_set.cpp
   src/kernels/program.cpp
-  src/solvers/brownian.cpp
-  src/solvers/direct.cpp
-  src/solvers/sorted_samples.cpp
+  src/kernels/spectral_density.cpp
+  src/features/drawn_features.cpp
+  src/features/draws.cpp
+  src/features/feature_map.cpp
+  src/features/monomials.cpp
+  src/features/nystrom.cpp
+  src/features/random_features.cpp
+  src/solvers/chain.cpp
+  src/solvers/exact_costs.cpp
+  src/solvers/exact_solver.cpp
+  src/solvers/exact_system.cpp
+  src/solvers/feature_rows.cpp
+  src/solvers/feature_solver.cpp
+  src/solvers/preconditioners.cpp
+  src/solvers/sorted_points.cpp
+  src/solvers/state_space.cpp
   src/models/min_kernel_ridge.cpp
   src/models/model.cpp
-  src/models/ridge.cpp)
+  src/models/ridge.cpp
+  src/models/ridge_targets.cpp)
 add_library(mercer::mercer ALIAS mercer)
 mercer_configure(mercer)
 set_target_properties(mercer PROPERTIES VERSION ${PROJECT_VERSION}

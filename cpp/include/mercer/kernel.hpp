@@ -37,6 +37,8 @@ MERCER_API void diagonal(const KernelNode& kernel, const ConstView& x, const Vie
                          const Execution& execution);
 MERCER_API void matvec(const KernelNode& kernel, const ConstView& x, const ConstView& z,
                        const ConstView& v, const View& out, const Execution& execution);
+MERCER_API void spectral_density(const KernelNode& kernel, const ConstView& w, double* out);
+MERCER_API double median_distance(const ConstView& x);
 
 }  // namespace detail
 
@@ -88,6 +90,15 @@ class MERCER_API Kernel {
         return out;
     }
 
+    // s(w) for each row of W, in radians, where k(r) is the integral of s(w) cos(w . r) over the
+    // features that the kernel acts on. Throws std::invalid_argument for a kernel without one.
+    template <class W>
+    [[nodiscard]] Eigen::VectorXd spectral_density(const Eigen::DenseBase<W>& w) const {
+        Eigen::VectorXd out(w.rows());
+        detail::spectral_density(node(), detail::view(detail::stored(w)), out.data());
+        return out;
+    }
+
     // This kernel applied to those columns only, in that order.
     [[nodiscard]] Kernel on_columns(const std::vector<Index>& columns) const;
 
@@ -136,6 +147,9 @@ MERCER_API Kernel min_kernel();
 // 2 E[s(v . x) s(v . z)] over standard normal v, where s is the step (order 0) or ReLU (order 1)
 MERCER_API Kernel arc_cosine(int order = 1);
 
+// 1 / c_0 + sum over m >= 1 of 2 cos(2 pi m (x - z)) / c_m, for one feature and positive c
+MERCER_API Kernel fourier_series(const std::vector<double>& penalties);
+
 // A positive constant
 MERCER_API Kernel constant(double value);
 
@@ -146,5 +160,12 @@ inline Kernel operator+(double a, const Kernel& b) { return constant(a) + b; }
 inline Kernel operator+(const Kernel& a, double b) { return a + constant(b); }
 inline Kernel operator*(double a, const Kernel& b) { return constant(a) * b; }
 inline Kernel operator*(const Kernel& a, double b) { return a * constant(b); }
+
+// A length scale in the data's own units: the median distance between distinct rows, among a
+// fixed sample of 400 of them. 1 if those are all equal.
+template <class X>
+[[nodiscard]] double median_distance(const Eigen::DenseBase<X>& x) {
+    return detail::median_distance(detail::view(detail::stored(x)));
+}
 
 }  // namespace mercer

@@ -1,9 +1,11 @@
 // The whole C++ API.
 #pragma once
 
+#include "mercer/block_kernel.hpp"
 #include "mercer/config.hpp"
 #include "mercer/errors.hpp"
 #include "mercer/execution.hpp"
+#include "mercer/features.hpp"
 #include "mercer/kernel.hpp"
 #include "mercer/min_kernel_ridge.hpp"
 #include "mercer/model.hpp"

@@ -11,14 +11,14 @@
 namespace mercer {
 namespace detail {
 
-struct Knots;
+struct ModelState;
 
-MERCER_API std::shared_ptr<const Knots> min_kernel_ridge(const ConstView& points,
-                                                         const ConstView& targets,
-                                                         double regularization,
-                                                         double* coefficients,
-                                                         const Execution& execution);
-MERCER_API void interpolate(const Knots* knots, const ConstView& points, double* out,
+MERCER_API std::shared_ptr<const ModelState> min_kernel_ridge(const ConstView& points,
+                                                              const ConstView& targets,
+                                                              double regularization,
+                                                              double* coefficients,
+                                                              const Execution& execution);
+MERCER_API void interpolate(const ModelState* model, const ConstView& points, double* out,
                             const Execution& execution);
 
 }  // namespace detail
@@ -32,7 +32,7 @@ class PiecewiseLinear {
 
     [[nodiscard]] double operator()(double point) const {
         double value = 0;
-        detail::interpolate(knots_.get(), {&point, detail::Precision::float64, 1, 1, 1, 1}, &value,
+        detail::interpolate(model_.get(), {&point, detail::Precision::float64, 1, 1, 1, 1}, &value,
                             {});
         return value;
     }
@@ -42,17 +42,17 @@ class PiecewiseLinear {
     [[nodiscard]] Eigen::MatrixXd operator()(const Eigen::DenseBase<X>& points,
                                              const Execution& execution = {}) const {
         Eigen::MatrixXd values(points.rows(), points.cols());
-        detail::interpolate(knots_.get(), detail::view(detail::stored(points)), values.data(),
+        detail::interpolate(model_.get(), detail::view(detail::stored(points)), values.data(),
                             execution);
         return values;
     }
 
     // For the library's own use.
-    explicit PiecewiseLinear(std::shared_ptr<const detail::Knots> knots)
-        : knots_(std::move(knots)) {}
+    explicit PiecewiseLinear(std::shared_ptr<const detail::ModelState> model)
+        : model_(std::move(model)) {}
 
   private:
-    std::shared_ptr<const detail::Knots> knots_;
+    std::shared_ptr<const detail::ModelState> model_;
 };
 
 struct MinKernelFit {

@@ -1,6 +1,7 @@
 // A fitted model.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <utility>
@@ -8,17 +9,19 @@
 #include "mercer/detail/eigen.hpp"
 #include "mercer/detail/export.hpp"
 #include "mercer/execution.hpp"
+#include "mercer/features.hpp"
 #include "mercer/kernel.hpp"
 
 namespace mercer {
 
 // What a fit really did.
 struct Summary {
+    // "cholesky", "cholesky_float32" (refined to double), "cg", "state_space" or "primal".
     std::string solver;
-    bool converged = false;  // residual <= tol
+    bool converged = false;  // to tol
     int iterations = 0;      // for Cholesky, solves with the factor
     double residual = 0;     // relative, recomputed from the kernel; the worst of the targets
-    Index rank = 0;          // of the factor
+    Index rank = 0;          // of the features, if there are any, else of the solver's factor
     double jitter = 0;       // added to the diagonal besides alpha; always 0 for exact ridge
     double seconds = 0;
 };
@@ -29,13 +32,13 @@ struct ModelState;
 
 MERCER_API void predict(const ModelState& model, const ConstView& x, const View& out,
                         const Execution& execution);
-MERCER_API ConstView dual_coef(const ModelState& model);
-MERCER_API ConstView intercept(const ModelState& model);
-MERCER_API ConstView rkhs_norm(const ModelState& model);
+
+enum class ModelPart : std::uint8_t { dual_coef, coef, chain, centers, intercept, rkhs_norm };
+MERCER_API ConstView part(const ModelState& model, ModelPart which);
 
 }  // namespace detail
 
-// f(x) = sum_j c_j k(x, x_j) + b for each target. It is immutable and owns what it needs: copies
+// f(x) + b for each target. It is immutable and owns what it needs: copies
 // are cheap, and many threads may predict at once.
 class MERCER_API Model {
   public:
@@ -54,20 +57,21 @@ class MERCER_API Model {
         return out;
     }
 
-    // c: n x targets.
-    [[nodiscard]] Eigen::MatrixXd dual_coef() const {
-        return detail::copy_of(detail::dual_coef(state()));
-    }
+    // c, with a column for each target, and a row for each training point or, under Nystrom, for
+    // each centre. Empty under other features.
+    [[nodiscard]] Eigen::MatrixXd dual_coef() const { return copy(detail::ModelPart::dual_coef); }
+
+    // Under Nystrom, the centres that were not redundant. Otherwise empty.
+    [[nodiscard]] Eigen::MatrixXd centers() const { return copy(detail::ModelPart::centers); }
+
+    // Under random or polynomial features, their weights: features x targets.
+    [[nodiscard]] Eigen::MatrixXd coef() const { return copy(detail::ModelPart::coef); }
 
     // b for each target; zero unless it was fitted.
-    [[nodiscard]] Eigen::VectorXd intercept() const {
-        return detail::copy_of(detail::intercept(state()));
-    }
+    [[nodiscard]] Eigen::VectorXd intercept() const { return copy(detail::ModelPart::intercept); }
 
-    // sqrt(c'Kc) for each target.
-    [[nodiscard]] Eigen::VectorXd rkhs_norm() const {
-        return detail::copy_of(detail::rkhs_norm(state()));
-    }
+    // |f| for each target: sqrt(c'Kc), or the norm of the features' weights.
+    [[nodiscard]] Eigen::VectorXd rkhs_norm() const { return copy(detail::ModelPart::rkhs_norm); }
 
     [[nodiscard]] Index n_features() const;
     [[nodiscard]] Index n_targets() const;
@@ -78,6 +82,10 @@ class MERCER_API Model {
     [[nodiscard]] const detail::ModelState& state() const;
 
   private:
+    [[nodiscard]] Eigen::MatrixXd copy(detail::ModelPart which) const {
+        return detail::copy_of(detail::part(state(), which));
+    }
+
     std::shared_ptr<const detail::ModelState> state_;
 };
 
@@ -86,6 +94,10 @@ namespace detail {
 // A model from its parts, with no summary or norm. Without a kernel, `centers` is not read.
 MERCER_API Model assemble_model(const Kernel* kernel, const ConstView& centers,
                                 const ConstView& dual_coef, const ConstView& intercept);
+MERCER_API Model assemble_feature_model(const FeatureMap& features, const ConstView& coef,
+                                        const ConstView& intercept);
+MERCER_API Model assemble_chain_model(const Kernel& kernel, const ConstView& x,
+                                      const ConstView& numbers, const ConstView& intercept);
 
 }  // namespace detail
 }  // namespace mercer

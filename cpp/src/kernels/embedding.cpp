@@ -4,6 +4,8 @@
 #include <array>
 #include <cmath>
 
+#include "kernels/callbacks.hpp"
+
 namespace mercer {
 namespace {
 
@@ -68,6 +70,9 @@ Index Embedding::width() const {
     if (kind == Kind::copy) {
         return count;
     }
+    if (kind == Kind::harmonics || kind == Kind::basis) {
+        return (kind == Kind::harmonics ? 2 : 1) * count_of(spectrum);
+    }
     return kind == Kind::circle ? 2 * count : count + 1;
 }
 
@@ -84,10 +89,25 @@ void Embedding::apply(const ConstView& points, Panels<T> out) const {
             });
         } else if (kind == Kind::circle) {
             embed_on_circles(read, points.rows, count, period, out);
+        } else if (kind == Kind::harmonics) {
+            const auto multiple = [read](Index i, Index m) {
+                return times(m, std::remainder(read(i, 0), 1.0));
+            };
+            embed_on_circles(multiple, points.rows, count_of(spectrum), 1, out);
+        } else if (kind == Kind::basis) {
+            const Matrix values = evaluate_basis(*basis, count_of(spectrum), points, columns);
+            pack(view(values), out);
         } else {
             embed_directions(read, points.rows, count, kind == Kind::direction_and_norm, out);
         }
     });
+    if (!spectrum.empty()) {
+        const Vector roots = Eigen::Map<const Vector>(spectrum.data(), count_of(spectrum))
+                                 .cwiseSqrt()
+                                 .replicate(width() / count_of(spectrum), 1);
+        for_each_entry(out, points.rows, width(),
+                       [&](T& value, Index, Index j) { value = static_cast<T>(value * roots[j]); });
+    }
 }
 
 template void Embedding::apply(const ConstView&, Panels<float>) const;

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "linalg/panels.hpp"
+#include "mercer/block_kernel.hpp"
 
 namespace mercer {
 
@@ -19,11 +21,17 @@ struct Embedding {
         direction,
         // x / |x|, then |x|.
         direction_and_norm,
+        // The cosines, then the sines, of 2 pi m x, each times the root of spectrum[m].
+        harmonics,
+        // The basis, each function times the root of its entry in the spectrum.
+        basis,
     };
 
-    Kind kind;
+    Kind kind = Kind::copy;
     std::vector<Index> columns;
-    double period;
+    double period = 0;
+    std::vector<double> spectrum;
+    std::shared_ptr<const detail::BasisFunction> basis;
 
     [[nodiscard]] Index width() const;
 
@@ -32,7 +40,8 @@ struct Embedding {
     void apply(const ConstView& points, Panels<T> out) const;
 
     bool operator==(const Embedding& other) const {
-        return kind == other.kind && columns == other.columns && period == other.period;
+        return kind == other.kind && columns == other.columns && period == other.period &&
+               spectrum == other.spectrum && basis == other.basis;
     }
 };
 

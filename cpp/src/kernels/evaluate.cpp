@@ -56,9 +56,9 @@ void gram(const KernelNode& kernel, const ConstView& x, const ConstView* z, cons
 
 void diagonal(const KernelNode& kernel, const ConstView& x, const View& out,
               const Execution& execution) {
-    with_program(kernel, x, out, [&](auto program, auto* result) {
+    with_program(kernel, x, out, [&](const auto& program, auto* result) {
         Team team(execution);
-        pack_points(std::move(program), x, times(x.rows), execution).diagonal(team, result);
+        kernel_diagonal(team, program, x, result);
     });
 }
 

@@ -1,6 +1,8 @@
 #include "kernels/expression.hpp"
 
 #include <algorithm>
+#include <array>
+#include <numeric>
 #include <utility>
 
 #include "runtime/checks.hpp"
@@ -62,6 +64,47 @@ KernelNode restrict_to(KernelNode node, const std::vector<Index>& columns) {
 
 }  // namespace
 
+const char* KernelNode::name() const {
+    constexpr std::array names{"RBF",       "Matern",        "Laplacian",  "RationalQuadratic",
+                               "Periodic",  "Linear",        "Polynomial", "Min",
+                               "ArcCosine", "FourierSeries", "Series",     "block",
+                               "Constant",  "Sum",           "Product"};
+    static_assert(names.size() == static_cast<std::size_t>(KernelKind::product) + 1);
+    return names[static_cast<std::size_t>(kind)];
+}
+
+std::vector<Index> KernelNode::columns_among(Index features) const {
+    std::vector<Index> chosen = columns;
+    if (chosen.empty()) {
+        chosen.resize(static_cast<std::size_t>(features));
+        std::iota(chosen.begin(), chosen.end(), 0);
+    }
+    for (const Index column : chosen) {
+        require(column < features, "columns names column ", column, ", but X has ", features,
+                " features");
+    }
+    require(length_scale.size() <= 1 || length_scale.size() == chosen.size(), "length_scale has ",
+            length_scale.size(), " values, but the kernel acts on ", chosen.size(), " features");
+    require(chosen.size() == 1 || (kind != KernelKind::min && kind != KernelKind::fourier_series),
+            "the ", name(), " kernel takes one feature, but got ", chosen.size(),
+            "; choose one with columns");
+    return chosen;
+}
+
+detail::Term detail::unscaled(const KernelNode& kernel) {
+    if (kernel.kind == KernelKind::product) {
+        const Term a = unscaled(*kernel.left);
+        const Term b = unscaled(*kernel.right);
+        if (a.node->kind == KernelKind::constant) {
+            return {b.node, a.scale * a.node->parameter * b.scale};
+        }
+        if (b.node->kind == KernelKind::constant) {
+            return {a.node, b.scale * b.node->parameter * a.scale};
+        }
+    }
+    return {&kernel, 1};
+}
+
 const KernelNode& Kernel::node() const {
     require(node_ != nullptr, "this Kernel has been moved from");
     return *node_;
@@ -117,6 +160,34 @@ Kernel arc_cosine(int order) {
     require(order == 0 || order == 1, "order must be 0 or 1, got ", order);
     KernelNode node = leaf(KernelKind::arc_cosine);
     node.degree = order;
+    return share(std::move(node));
+}
+
+Kernel fourier_series(const std::vector<double>& penalties) {
+    require(!penalties.empty(), "penalties is empty");
+    KernelNode node = leaf(KernelKind::fourier_series);
+    for (const double penalty : penalties) {
+        require_positive(penalty, "penalties");
+        node.spectrum.push_back((node.spectrum.empty() ? 1 : 2) / penalty);
+    }
+    return share(std::move(node));
+}
+
+Kernel detail::series(const std::vector<double>& eigenvalues, BasisFunction basis) {
+    for (const double eigenvalue : eigenvalues) {
+        require_nonnegative(eigenvalue, "eigenvalues");
+    }
+    require_positive(std::accumulate(eigenvalues.begin(), eigenvalues.end(), 0.0),
+                     "the sum of the eigenvalues");
+    KernelNode node = leaf(KernelKind::series);
+    node.spectrum = eigenvalues;
+    node.basis = std::make_shared<const BasisFunction>(std::move(basis));
+    return share(std::move(node));
+}
+
+Kernel detail::block_kernel(BlockFunction function) {
+    KernelNode node = leaf(KernelKind::block);
+    node.block = std::make_shared<const BlockFunction>(std::move(function));
     return share(std::move(node));
 }
 

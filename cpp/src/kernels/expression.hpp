@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "mercer/block_kernel.hpp"
 #include "mercer/kernel.hpp"
 
 namespace mercer::detail {
@@ -19,6 +20,9 @@ enum class KernelKind : std::uint8_t {
     polynomial,
     min,
     arc_cosine,
+    fourier_series,
+    series,
+    block,
     constant,
     sum,
     product,
@@ -36,10 +40,34 @@ struct KernelNode {
     double coef0 = 0;
     int degree = 0;  // or the arc-cosine kernel's order
 
+    std::vector<double> spectrum;  // the weight of each harmonic, or the eigenvalues
+    std::shared_ptr<const BasisFunction> basis;
+    std::shared_ptr<const BlockFunction> block;
+
     std::shared_ptr<const KernelNode> left;
     std::shared_ptr<const KernelNode> right;
     int depth = 1;
     int leaves = 1;
+
+    // The name of its Python class, for messages.
+    [[nodiscard]] const char* name() const;
+
+    // The columns that a leaf reads. Throws std::invalid_argument unless it suits that width.
+    [[nodiscard]] std::vector<Index> columns_among(Index features) const;
+
+    // For the j-th of those columns.
+    [[nodiscard]] double scale(std::size_t j) const {
+        return length_scale[j % length_scale.size()];
+    }
 };
+
+// scale * node
+struct Term {
+    const KernelNode* node;
+    double scale;
+};
+
+// A kernel with its outer constant factors taken out.
+Term unscaled(const KernelNode& kernel);
 
 }  // namespace mercer::detail

@@ -2,34 +2,106 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
+#include <utility>
 
-#include "runtime/checks.hpp"
+#include "mercer/errors.hpp"
 
 namespace mercer {
 namespace {
 
-// Copying an entry from memory, in the packed product's flops.
-constexpr double flops_per_read = 40;
+// From here on the packed product gains more than symmetry does.
+constexpr Index least_packed_targets = 48;
 
-// Rounding in float32 passes; a matrix of something else does not.
-template <class Entries>
-void require_symmetric_rows(Entries k, Index top, Index bottom, double scale) {
-    const Index side = bottom - top;
-    for (Index left = 0; left < bottom; left += side) {
-        for (Index i = top; i < bottom; ++i) {
-            for (Index j = left; j < std::min(i, left + side); ++j) {
-                if (std::abs(k(i, j) - k(j, i)) >
-                    1e-4 * std::max<double>(scale, std::abs(k(i, j)))) {
-                    throw std::invalid_argument(
-                        text("the kernel matrix must be symmetric, but entry (", i, ", ", j,
-                             ") is ", k(i, j), " and entry (", j, ", ", i, ") is ", k(j, i)));
-                }
-            }
-        }
-    }
+template <class T>
+Matrix multiply_rows(Team& team, const PointSet<T>& points, const ConstView& x, const Matrix& v) {
+    Matrix product(x.rows, v.cols());
+    points.multiply(team, "kernel product", x, PackedColumns<T>(view(v)), {writable(product)});
+    return product;
 }
 
 }  // namespace
+
+Stage GramMatrix::half_of_entries(const char* name, Index targets) const {
+    const Stage parallel{name, times(size(), size(), flops_per_entry() / 2 + times(2, targets))};
+    return parallel.serial_if(calls_back());
+}
+
+Panels<const double> GramMatrix::tile(Index row, Index rows, Index col, Index cols,
+                                      PanelMatrix<double>& scratch) const {
+    store_block(row, rows, col, cols, scratch.write());
+    return scratch.read();
+}
+
+template <class T>
+Triangle<T> GramMatrix::triangle(Team& team, const Adjust& adjust) const {
+    const auto make = [&](Index row, Index rows, Index col, Index cols, Panels<double> out) {
+        store_block(row, rows, col, cols, out);
+        if (adjust) {
+            adjust(row, rows, col, cols, out);
+        }
+    };
+    Triangle<T> lower(size());
+    lower.fill(team, half_of_entries("kernel matrix", 0),
+               [&](Index row, Index rows, Index col, Index cols, Panels<T> out) {
+                   if constexpr (std::is_same_v<T, double>) {
+                       make(row, rows, col, cols, out);
+                   } else {
+                       const Buffer<double> exact(lower.edge() * lower.edge());
+                       const Panels<double> scratch{exact.data(), lower.edge() * lanes<double>()};
+                       make(row, rows, col, cols, scratch);
+                       convert(rows, cols, read_only(scratch), out);
+                   }
+               });
+    return lower;
+}
+
+template Triangle<float> GramMatrix::triangle(Team&, const Adjust&) const;
+template Triangle<double> GramMatrix::triangle(Team&, const Adjust&) const;
+
+Matrix GramMatrix::multiply(Team& team, const Matrix& v) const {
+    const auto& kernels = microkernels<double>();
+    const Index edge = Triangle<double>::edge_for(size());
+    const Index tasks = ceil_div(size(), edge);
+    // A row of tiles gives something to each row of the product, as far as its own.
+    const auto compute = [&](Index task) {
+        const Index top = (tasks - 1 - task) * edge;  // longest first
+        const Index rows = std::min(edge, size() - top);
+        Matrix part = Matrix::Zero(top + rows, v.cols());
+        PanelMatrix<double> scratch(edge, edge);
+        for (Index col = 0; col <= top; col += edge) {
+            team.checkpoint();
+            const Index width = col == top ? rows : edge;
+            const Layout<const double> transposed =
+                transpose_of(tile(top, rows, col, width, scratch));
+            kernels.multiply_transposed(width, rows, transposed, v.cols(), read(v, col),
+                                        write(part, top));
+            if (col < top) {
+                kernels.multiply(width, rows, transposed, v.cols(), read(v, top), write(part, col));
+            }
+        }
+        return part;
+    };
+    Matrix product = Matrix::Zero(size(), v.cols());
+    team.reduce(half_of_entries("kernel product", v.cols()), tasks, compute,
+                [&](Index, const Matrix& part) { product.topRows(part.rows()) += part; });
+    return product;
+}
+
+MatrixEntries kernel_entries(Team& team, const Program<double>& program, const ConstView& x) {
+    Vector diagonal(x.rows);
+    kernel_diagonal(team, program, x, diagonal.data());
+    const auto gather = [&team, &program, x](const Indices& rows, const Indices& cols,
+                                             Panels<double> out) {
+        const PointSet<double> points(program, view(to_matrix(x, rows)));
+        points.store_rows(team, view(to_matrix(x, cols)), transpose_of(out));
+    };
+    return {std::move(diagonal), gather, program.flops_per_pair(), program.calls_back()};
+}
+
+MatrixEntries KernelGram::entries(Team& team) const {
+    return kernel_entries(team, points_.program(), x_);
+}
 
 double KernelGram::flops_per_entry() const { return points_.program().flops_per_pair(); }
 
@@ -38,50 +110,46 @@ void KernelGram::store_block(Index row, Index rows, Index col, Index cols,
     points_.store_block(row, rows, col, cols, out);
 }
 
-void KernelGram::multiply(Team& team, const char* stage, const ConstView& v,
-                          const View& out) const {
-    points_.multiply(team, stage, x_, PackedColumns<double>(v), {out});
-}
-
-GivenGram::GivenGram(Team& team, const ConstView& matrix) : matrix_(matrix) {
-    const Index n = matrix.rows;
-    require_data(matrix, "the kernel matrix");
-    require(matrix.cols == n, "a precomputed kernel matrix must be square, but its shape is (", n,
-            ", ", matrix.cols, ")");
-    double scale = 0;
-    for (Index i = 0; i < n; ++i) {
-        scale = std::max(scale, std::abs(entry(matrix, i, i)));
+Matrix KernelGram::multiply(Team& team, const Matrix& v) const {
+    if (v.cols() <= simd::most_fused_targets) {
+        return points_.multiply_symmetric(team, v);
     }
-    constexpr Index side = 32;
-    team.for_each({"checking", times(n, n, flops_per_read)}, ceil_div(n, side), [&](Index task) {
-        with_entries(matrix, [&](auto entries) {
-            require_symmetric_rows(entries, task * side, std::min(n, (task + 1) * side), scale);
-        });
-    });
+    return v.cols() < least_packed_targets ? GramMatrix::multiply(team, v)
+                                           : multiply_rows(team, points_, x_, v);
 }
 
-double GivenGram::flops_per_entry() const { return flops_per_read; }
-
-void GivenGram::store_block(Index row, Index rows, Index col, Index cols,
-                            Panels<double> out) const {
-    pack(subview(matrix_, row, col, rows, cols), out);
+GramMatrix::Product KernelGram::rough_product(Team& team, double error) const {
+    if (calls_back()) {
+        return {};
+    }
+    auto rough = std::make_shared<const PointSet<float>>(Program<float>(kernel_, x_.cols), x_);
+    // For independent errors, the norm is about twice that of a row.
+    Random random(0, 0);
+    const Matrix rows = to_matrix(x_, random.subset(size(), 32));
+    const Matrix signs = Matrix::NullaryExpr(size(), 2, [&] { return random.sign(); });
+    try {
+        const Matrix difference = multiply_rows(team, *rough, view(rows), signs) -
+                                  multiply_rows(team, points_, view(rows), signs);
+        if (!(2 * difference.stableNorm() <= error * std::sqrt(difference.size()))) {
+            return {};
+        }
+    } catch (const NumericalError&) {
+        return {};
+    }
+    return [&team, rough, x = x_](const Matrix& v) {
+        return v.cols() <= simd::most_fused_targets ? rough->multiply_symmetric(team, v)
+                                                    : multiply_rows(team, *rough, x, v);
+    };
 }
 
-void GivenGram::multiply(Team& team, const char* /*stage*/, const ConstView& v,
-                         const View& out) const {
-    multiply_given(team, matrix_, columns_as_points(v), {out});
+Panels<const double> StoredGram::tile(Index row, Index /*rows*/, Index col, Index /*cols*/,
+                                      PanelMatrix<double>& /*scratch*/) const {
+    return stored_.read(row / stored_.edge(), col / stored_.edge());
 }
 
-PointSet<double> columns_as_points(const ConstView& v) {
-    return {Program<double>(linear().node(), v.rows), v.transposed()};
-}
-
-void multiply_given(Team& team, const ConstView& k, const PointSet<double>& columns,
-                    const RowSink& sink) {
-    const Index count = columns.size();
-    const Buffer<double> product(k.rows * count);
-    columns.cross_gram(team, k, product.data(), count);
-    sink.write(0, {product.data(), Precision::float64, k.rows, count, count, 1});
+void StoredGram::store_block(Index row, Index rows, Index col, Index cols,
+                             Panels<double> out) const {
+    convert(rows, cols, stored_.read(row / stored_.edge(), col / stored_.edge()), out);
 }
 
 }  // namespace mercer

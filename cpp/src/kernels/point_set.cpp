@@ -84,38 +84,43 @@ PanelMatrix<T> PointSet<T>::pack_rows(const ConstView& x, Index first, Index cou
 }
 
 template <class T>
-void PointSet<T>::store(const simd::KernelBlock<T>& block, simd::Destination<T> out) const {
-    if (!microkernels<T>().kernel_store(block, out)) {
-        throw_kernel_overflow();
-    }
+Stage PointSet<T>::stage(const char* name, double pairs, Index targets) const {
+    const Stage parallel{name, pairs * (program_.flops_per_pair() + times(2, targets))};
+    return parallel.serial_if(program_.calls_back());
 }
 
 template <class T>
 void PointSet<T>::store_block(Index row, Index rows, Index col, Index cols, Panels<T> out) const {
     // The tile's vectors run along its second set of points, and a panel's along rows.
     // NOLINTNEXTLINE(readability-suspicious-call-argument)
-    store(program_.block(packed_.read(col), cols, packed_.read(row), rows),
-          {out.data, lanes<T>(), out.stride});
+    program_.store(packed_.read(col), cols, packed_.read(row), rows, transpose_of(out));
+}
+
+template <class T>
+void PointSet<T>::store_rows(Team& team, const ConstView& x, Layout<T> out) const {
+    const PanelMatrix<T> points = pack_rows(x, 0, x.rows);
+    for (Index col = 0; col < size_; col += block_) {
+        if (col > 0) {
+            team.checkpoint();
+            out.data += block_ / lanes<T>() * out.panel_stride;
+        }
+        program_.store(points.read(), x.rows, packed_.read(col), std::min(block_, size_ - col),
+                       out);
+    }
 }
 
 template <class T>
 void PointSet<T>::cross_gram(Team& team, const ConstView& x, T* out, Index row_stride) const {
-    const Stage stage{"kernel matrix", times(x.rows, size_) * program_.flops_per_pair()};
+    const Stage work = stage("kernel matrix", times(x.rows, size_));
     // About a huge page of the result at a time, so that it is filled while the system's zeros are
     // still in cache. Wide points need more rows to repay bringing in each block of Z.
     const Index page_rows = (Index{2} << 20) / (size_ * Index{sizeof(T)});
-    const Index height = std::min(rows_per_task(x.rows, team.threads_for(stage.flops)),
+    const Index height = std::min(rows_per_task(x.rows, team.threads_for(work.flops)),
                                   round_up(std::max({page_rows, program_.width(), Index{1}}), 8));
-    team.for_each(stage, ceil_div(x.rows, height), [&](Index task) {
+    team.for_each(work, ceil_div(x.rows, height), [&](Index task) {
         const Index top = task * height;
-        const Index rows = std::min(height, x.rows - top);
-        const PanelMatrix<T> points = pack_rows(x, top, rows);
-        for (Index col = 0; col < size_; col += block_) {
-            team.checkpoint();
-            store(program_.block(points.read(), rows, packed_.read(col),
-                                 std::min(block_, size_ - col)),
-                  {out + top * row_stride + col, row_stride, lanes<T>()});
-        }
+        store_rows(team, rows_of(x, top, std::min(height, x.rows - top)),
+                   row_major(out + top * row_stride, row_stride));
     });
 }
 
@@ -128,47 +133,33 @@ bool PointSet<T>::mirroring_pays() const {
 
 template <class T>
 void PointSet<T>::mirrored_gram(Team& team, T* out, Index row_stride) const {
-    const Stage stage{"kernel matrix", times(size_, size_) * program_.flops_per_pair() / 2};
     const Index width = std::min(block_, task_rows);
     const Index tasks = ceil_div(size_, task_rows);
-    team.for_each(stage, tasks, [&](Index task) {
+    const auto at = [=](Index i, Index j) {
+        return row_major(out + i * row_stride + j, row_stride);
+    };
+    team.for_each(stage("kernel matrix", times(size_, size_) / 2), tasks, [&](Index task) {
         const Index top = task * task_rows;
         const Index rows = std::min(task_rows, size_ - top);
         const auto store_columns = [&](Index col, Index cols) {
-            store(program_.block(packed_.read(top), rows, packed_.read(col), cols),
-                  {out + top * row_stride + col, row_stride, lanes<T>()});
+            program_.store(packed_.read(top), rows, packed_.read(col), cols, at(top, col));
         };
         store_columns(top, rows);
         for (Index col = 0; col < top; col += width) {
             team.checkpoint();
             const Index cols = std::min(width, top - col);
             store_columns(col, cols);
-            microkernels<T>().transpose(rows, cols, out + top * row_stride + col,
-                                        out + col * row_stride + top, row_stride);
+            microkernels<T>().transpose(rows, cols, read_only(at(top, col)), at(col, top));
         }
     });
 }
 
 template <class T>
-void PointSet<T>::diagonal(Team& team, T* out) const {
-    const Stage stage{"kernel diagonal", times(size_, 8) * program_.flops_per_pair()};
-    team.for_each(stage, ceil_div(size_, block_), [&](Index task) {
-        const Index top = task * block_;
-        const Index rows = std::min(block_, size_ - top);
-        const Panels<const T> points = packed_.read(top);
-        if (!microkernels<T>().kernel_diagonal(program_.block(points, rows, points, rows),
-                                               out + top)) {
-            throw_kernel_overflow();
-        }
-    });
-}
-
-template <class T>
-void PointSet<T>::multiply(Team& team, const char* stage, const ConstView& x,
+void PointSet<T>::multiply(Team& team, const char* name, const ConstView& x,
                            const PackedColumns<T>& v, const RowSink& sink) const {
-    const double flops = times(x.rows, size_) * (program_.flops_per_pair() + times(2, v.count()));
-    const Index height = rows_per_task(x.rows, team.threads_for(flops));
-    team.for_each({stage, flops}, ceil_div(x.rows, height), [&](Index task) {
+    const Stage work = stage(name, times(x.rows, size_), v.count());
+    const Index height = rows_per_task(x.rows, team.threads_for(work.flops));
+    team.for_each(work, ceil_div(x.rows, height), [&](Index task) {
         const Index top = task * height;
         const Index rows = std::min(height, x.rows - top);
         const PanelMatrix<T> points = pack_rows(x, top, rows);
@@ -191,8 +182,8 @@ void PointSet<T>::multiply_fused(Team& team, Panels<const T> x, Index rows,
             team.checkpoint();
         }
         microkernels<T>().kernel_multiply(
-            program_.block(x, rows, packed_.read(col), std::min(block_, size_ - col)),
-            v.panels().read(col), v.count(), sums);
+            program_.block(x, rows, packed_.read(col), std::min(block_, size_ - col)).tile,
+            v.panels().read(col), v.count(), sums, nullptr);
     }
 }
 
@@ -206,8 +197,7 @@ void PointSet<T>::multiply_packed(Team& team, Panels<const T> x, Index rows,
     for (Index col = 0; col < size_; col += task_rows) {
         team.checkpoint();
         const Index cols = std::min(task_rows, size_ - col);
-        store(program_.block(x, rows, packed_.read(col), cols),
-              {values.write().data, kernels.lanes, values.write().stride});
+        program_.store(x, rows, packed_.read(col), cols, transpose_of(values.write()));
         kernels.product(simd::Product::add_ab, round_up(v.count(), kernels.lanes), padded_rows,
                         round_up(cols, kernels.lanes), v.panels().read(0, col), values.read(),
                         transposed_sums.write());
@@ -216,6 +206,70 @@ void PointSet<T>::multiply_packed(Team& team, Panels<const T> x, Index rows,
                    [&](T value, Index t, Index i) { sums[i * v.count() + t] = value; });
 }
 
+template <class T>
+Matrix PointSet<T>::multiply_symmetric(Team& team, const Matrix& v) const {
+    struct Part {
+        Index top;
+        MatrixOf<T> own;          // targets x the task's rows
+        PanelMatrix<T> mirrored;  // for the rows above them
+    };
+    const Index targets = v.cols();
+    const PackedColumns<T> packed(view(v));
+    const Index height = size_ > 20'000 ? 2 * task_rows : task_rows;
+    const Index tasks = ceil_div(size_, height);
+    const auto compute = [&](Index task) {
+        const Index top = (tasks - 1 - task) * height;  // longest first
+        const Index rows = std::min(height, size_ - top);
+        Part part{top, MatrixOf<T>::Zero(targets, rows), {top, targets}};
+        const auto add = [&](Index col, Index cols, const simd::Mirror<T>* mirror) {
+            microkernels<T>().kernel_multiply(
+                program_.block(packed_.read(top), rows, packed_.read(col), cols).tile,
+                packed.panels().read(col), targets, part.own.data(), mirror);
+        };
+        add(top, rows, nullptr);
+        for (Index col = 0; col < top; col += block_) {
+            team.checkpoint();
+            const simd::Mirror<T> mirror{packed.panels().read(top), part.mirrored.write(col)};
+            add(col, std::min(block_, top - col), &mirror);
+        }
+        return part;
+    };
+    Matrix product = Matrix::Zero(size_, targets);
+    team.reduce(stage("kernel product", times(size_, size_) / 2, 2 * targets), tasks, compute,
+                [&](Index, const Part& part) {
+                    product.middleRows(part.top, part.own.cols()) +=
+                        part.own.transpose().template cast<double>();
+                    for_each_entry(part.mirrored.read(), part.top, targets,
+                                   [&](T value, Index i, Index t) { product(i, t) += value; });
+                });
+    return product;
+}
+
+// Takes the diagonals of small square blocks.
+template <class T>
+void kernel_diagonal(Team& team, const Program<T>& program, const ConstView& x, T* out) {
+    const Index side = program.calls_back() ? task_rows : 2 * lanes<T>();
+    const Stage stage{"kernel diagonal", times(x.rows, side) * program.flops_per_pair()};
+    team.for_each(stage.serial_if(program.calls_back()), ceil_div(x.rows, task_rows),
+                  [&](Index task) {
+                      const Index top = task * task_rows;
+                      const Index rows = std::min(task_rows, x.rows - top);
+                      PanelMatrix<T> points(rows, program.width(), simd::spare_panels);
+                      program.embed(rows_of(x, top, rows), points.write());
+                      const Buffer<T> square(side * side);
+                      for (Index first = 0; first < rows; first += side) {
+                          const Index count = std::min(side, rows - first);
+                          program.store(points.read(first), count, points.read(first), count,
+                                        row_major(square.data(), side));
+                          for (Index i = 0; i < count; ++i) {
+                              out[top + first + i] = square[i * side + i];
+                          }
+                      }
+                  });
+}
+
+template void kernel_diagonal(Team&, const Program<float>&, const ConstView&, float*);
+template void kernel_diagonal(Team&, const Program<double>&, const ConstView&, double*);
 template class PackedColumns<float>;
 template class PackedColumns<double>;
 template class PointSet<float>;

@@ -48,6 +48,9 @@ class PointSet {
     // A block of k(Z, Z) as a panel matrix; `row` and `col` start panels.
     void store_block(Index row, Index rows, Index col, Index cols, Panels<T> out) const;
 
+    // k(X, Z) for a few rows, within one task.
+    void store_rows(Team& team, const ConstView& x, Layout<T> out) const;
+
     // Row-major k(X, Z).
     void cross_gram(Team& team, const ConstView& x, T* out, Index row_stride) const;
 
@@ -55,16 +58,17 @@ class PointSet {
     void mirrored_gram(Team& team, T* out, Index row_stride) const;
     [[nodiscard]] bool mirroring_pays() const;
 
-    void diagonal(Team& team, T* out) const;
-
     // Hands k(X, Z) V to `sink`, a block of rows at a time. No row depends on the other rows.
-    void multiply(Team& team, const char* stage, const ConstView& x, const PackedColumns<T>& v,
+    void multiply(Team& team, const char* name, const ConstView& x, const PackedColumns<T>& v,
                   const RowSink& sink) const;
+
+    // k(Z, Z) V from one evaluation of each pair, for at most most_fused_targets.
+    [[nodiscard]] Matrix multiply_symmetric(Team& team, const Matrix& v) const;
 
   private:
     [[nodiscard]] Index rows_per_task(Index rows, int threads) const;
     [[nodiscard]] PanelMatrix<T> pack_rows(const ConstView& x, Index first, Index count) const;
-    void store(const simd::KernelBlock<T>& block, simd::Destination<T> out) const;
+    [[nodiscard]] Stage stage(const char* name, double pairs, Index targets = 0) const;
     void multiply_fused(Team& team, Panels<const T> x, Index rows, const PackedColumns<T>& v,
                         T* sums) const;
     void multiply_packed(Team& team, Panels<const T> x, Index rows, const PackedColumns<T>& v,
@@ -75,5 +79,9 @@ class PointSet {
     Index block_;  // points that stay in the second-level cache
     PanelMatrix<T> packed_;
 };
+
+// k(x, x) for each row, equal to the Gram matrix's diagonal to the last bit.
+template <class T>
+void kernel_diagonal(Team& team, const Program<T>& program, const ConstView& x, T* out);
 
 }  // namespace mercer

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
 #include <utility>
 
+#include "kernels/callbacks.hpp"
 #include "mercer/errors.hpp"
 #include "runtime/checks.hpp"
 
@@ -20,19 +20,6 @@ using simd::Profile;
 // Evaluating the larger operand first keeps the stack within log2(leaves) + 1.
 static_assert(detail::most_leaves <= 1 << (simd::deepest_stack - 1));
 
-std::vector<Index> columns_of(const KernelNode& node, Index features) {
-    if (node.columns.empty()) {
-        std::vector<Index> all(static_cast<std::size_t>(features));
-        std::iota(all.begin(), all.end(), 0);
-        return all;
-    }
-    for (const Index column : node.columns) {
-        require(column < features, "columns names column ", column, ", but X has ", features,
-                " features");
-    }
-    return node.columns;
-}
-
 Profile matern_profile(double nu) {
     if (nu == 0.5) {
         return Profile::matern12;
@@ -43,6 +30,9 @@ Profile matern_profile(double nu) {
 // Measured times, as flops of the packed product.
 template <class T>
 double flops_of(const simd::Step<T>& step) {
+    if (step.metric == Metric::given) {
+        return times(10, step.features) + 2000;  // a guess, and on one thread
+    }
     if (step.metric == Metric::arc_step || step.metric == Metric::arc_ramp) {
         return times(6, step.features) + 150;
     }
@@ -88,10 +78,8 @@ void Program<T>::emit_term(const KernelNode& node) {
     step.operation = Operation::term;
     step.metric = Metric::squared_euclidean;
     step.profile = Profile::identity;
-    Embedding embedding{Embedding::Kind::copy, columns_of(node, features_), 0};
-    const std::size_t count = embedding.columns.size();
-    require(node.length_scale.size() <= 1 || node.length_scale.size() == count, "length_scale has ",
-            node.length_scale.size(), " values, but the kernel acts on ", count, " features");
+    Embedding embedding;
+    embedding.columns = node.columns_among(features_);
 
     constexpr double epsilon = std::numeric_limits<T>::epsilon();
     double factor = 1;  // on the distance, besides the length scale
@@ -128,8 +116,6 @@ void Program<T>::emit_term(const KernelNode& node) {
             step.metric = Metric::dot;
             break;
         case KernelKind::min:
-            require(count == 1, "the Min kernel takes one feature, but got ", count,
-                    "; choose one with columns");
             step.metric = Metric::minimum;
             nonnegative_columns_.push_back(embedding.columns.front());
             break;
@@ -138,11 +124,23 @@ void Program<T>::emit_term(const KernelNode& node) {
             embedding.kind =
                 node.degree == 0 ? Embedding::Kind::direction : Embedding::Kind::direction_and_norm;
             break;
+        case KernelKind::fourier_series:
+        case KernelKind::series:
+            step.metric = Metric::dot;
+            embedding.kind = node.basis ? Embedding::Kind::basis : Embedding::Kind::harmonics;
+            embedding.spectrum = node.spectrum;
+            embedding.basis = node.basis;
+            break;
+        case KernelKind::block:
+            step.metric = Metric::given;
+            given_steps_.emplace_back(steps_.size(), node.block);
+            break;
         default:
             step.metric = Metric::constant;
             step.constant = static_cast<T>(node.parameter);
             embedding.columns.clear();
     }
+    calls_back_ = calls_back_ || node.basis || node.block;
     use_embedding(step, std::move(embedding));
     if (!node.length_scale.empty()) {
         use_length_scales(step, node, factor);
@@ -179,12 +177,13 @@ void Program<T>::use_length_scales(simd::Step<T>& step, const KernelNode& node, 
     }
     std::vector<T> weights(static_cast<std::size_t>(step.features));
     for (std::size_t j = 0; j < weights.size(); ++j) {
-        weights[j] = static_cast<T>(std::clamp<double>(1 / scales[j % scales.size()],
+        weights[j] = static_cast<T>(std::clamp<double>(1 / node.scale(j),
                                                        std::numeric_limits<T>::denorm_min(),
                                                        std::numeric_limits<T>::max()));
     }
     step.scale = static_cast<T>(factor);
-    step.weights = weights_.emplace_back(std::move(weights)).data();
+    step.weights =
+        weights_.emplace_back(std::make_shared<const std::vector<T>>(std::move(weights)))->data();
 }
 
 template <class T>
@@ -207,6 +206,38 @@ void Program<T>::embed(const ConstView& points, Panels<T> out) const {
     for (const Embedding& embedding : embeddings_) {
         embedding.apply(points, out);
         out = from(out, 0, embedding.width());
+    }
+}
+
+template <class T>
+Block<T> Program<T>::block(Panels<const T> x, Index rows, Panels<const T> z, Index cols) const {
+    Block<T> block{{steps_.data(), count_of(steps_), x, rows, z, cols}, {}, {}};
+    if (!given_steps_.empty()) {
+        block.steps = steps_;
+        block.tile.steps = block.steps.data();
+    }
+    for (const auto& given : given_steps_) {
+        simd::Step<T>& step = block.steps[given.first];
+        const Matrix x_points = unpack(from(x, 0, step.first_feature), rows, step.features);
+        const Matrix z_points = unpack(from(z, 0, step.first_feature), cols, step.features);
+        const Matrix values =
+            receive("the kernel's result", rows, cols, [&](const detail::Deliver& deliver) {
+                (*given.second)(view(x_points), view(z_points), deliver);
+            });
+        step.values_stride = round_up(cols, simd::tile_vectors * lanes<T>());
+        MatrixOf<T>& padded =
+            block.values.emplace_back(MatrixOf<T>::Zero(step.values_stride, rows));
+        padded.topRows(cols) = values.transpose().template cast<T>();
+        step.values = padded.data();
+    }
+    return block;
+}
+
+template <class T>
+void Program<T>::store(Panels<const T> x, Index rows, Panels<const T> z, Index cols,
+                       Layout<T> out) const {
+    if (!microkernels<T>().kernel_store(block(x, rows, z, cols).tile, out)) {
+        throw_kernel_overflow();
     }
 }
 

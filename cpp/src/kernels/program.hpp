@@ -1,15 +1,26 @@
 // A kernel expression compiled for the fused tile, for data of a given width.
 #pragma once
 
+#include <memory>
+#include <utility>
 #include <vector>
 
 #include "kernels/embedding.hpp"
 #include "kernels/expression.hpp"
+#include "linalg/dense.hpp"
 #include "linalg/panels.hpp"
 
 namespace mercer {
 
 using detail::KernelNode;
+
+// What the tile needs to evaluate a block. It owns the values that block kernels gave.
+template <class T>
+struct Block {
+    simd::KernelBlock<T> tile;
+    std::vector<simd::Step<T>> steps;
+    std::vector<MatrixOf<T>> values;
+};
 
 template <class T>
 class Program {
@@ -17,16 +28,12 @@ class Program {
     // Throws std::invalid_argument if the kernel does not suit `features` columns.
     Program(const KernelNode& kernel, Index features);
 
-    // Moving keeps the steps' pointers into weights_ valid; copying would not.
-    Program(Program&&) noexcept = default;
-    Program& operator=(Program&&) noexcept = default;
-    Program(const Program&) = delete;
-    Program& operator=(const Program&) = delete;
-    ~Program() = default;
-
     [[nodiscard]] Index features() const { return features_; }
     [[nodiscard]] Index width() const { return width_; }  // of a packed point
     [[nodiscard]] double flops_per_pair() const { return flops_per_pair_; }
+
+    // Whether embed() and block() run the user's code, and so belong in serial stages.
+    [[nodiscard]] bool calls_back() const { return calls_back_; }
 
     // Throws std::invalid_argument unless the kernel is defined on these points.
     void check(const ConstView& points, const char* name) const;
@@ -34,10 +41,11 @@ class Program {
     // Writes width() features for each point, into zeros.
     void embed(const ConstView& points, Panels<T> out) const;
 
-    [[nodiscard]] simd::KernelBlock<T> block(Panels<const T> x, Index rows, Panels<const T> z,
-                                             Index cols) const {
-        return {steps_.data(), static_cast<Index>(steps_.size()), x, rows, z, cols};
-    }
+    [[nodiscard]] Block<T> block(Panels<const T> x, Index rows, Panels<const T> z,
+                                 Index cols) const;
+
+    // Throws NumericalError if a value is not finite.
+    void store(Panels<const T> x, Index rows, Panels<const T> z, Index cols, Layout<T> out) const;
 
   private:
     void emit(const KernelNode& node);
@@ -50,7 +58,9 @@ class Program {
     double flops_per_pair_ = 0;
     std::vector<simd::Step<T>> steps_;
     std::vector<Embedding> embeddings_;  // side by side; terms share equal ones
-    std::vector<std::vector<T>> weights_;
+    std::vector<std::shared_ptr<const std::vector<T>>> weights_;  // the steps point into these
+    std::vector<std::pair<std::size_t, std::shared_ptr<const detail::BlockFunction>>> given_steps_;
+    bool calls_back_ = false;
     std::vector<Index> nonnegative_columns_;
 };
 

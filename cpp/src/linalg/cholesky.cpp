@@ -17,15 +17,6 @@ namespace {
 using simd::Product;
 using Counters = std::vector<std::atomic<Index>>;
 
-// Tiles are numbered down each column in turn.
-std::pair<Index, Index> tile_of(Index task, Index tiles) {
-    Index j = 0;
-    for (; task >= tiles - j; ++j) {
-        task -= tiles - j;
-    }
-    return {j + task, j};
-}
-
 // A tile's cost grows with its column.
 double share_of_flops(double share_of_tiles) {
     const double columns = 1 - std::sqrt(1 - share_of_tiles);
@@ -56,30 +47,37 @@ void factor_diagonal_tile(Team& team, Triangle<T>& a, Index j, const std::atomic
     }
 }
 
+// Step `step` of a substitution, on some rows of b. It calls ready(k) before it reads step k's.
+template <class T, class Ready>
+void substitute_tile(const Triangle<T>& l, Index step, bool forward, Index rows, Panels<T> b,
+                     Ready ready) {
+    const auto& kernels = microkernels<T>();
+    const Index height = round_up(rows, kernels.lanes);
+    const Index j = forward ? step : l.tiles() - 1 - step;
+    const Panels<T> block = from(b, 0, j * l.edge());
+    for (Index earlier = 0; earlier < step; ++earlier) {
+        const Index k = forward ? earlier : l.tiles() - 1 - earlier;
+        ready(earlier);
+        kernels.product(forward ? Product::subtract_abt : Product::subtract_ab, height, l.extent(j),
+                        l.extent(k), from(read_only(b), 0, k * l.edge()),
+                        forward ? l.read(j, k) : l.read(k, j), block);
+    }
+    (forward ? kernels.solve_forward : kernels.solve_backward)(height, l.extent(j), l.read(j, j),
+                                                               block);
+}
+
 template <class T>
 void substitute(Team& team, const Triangle<T>& l, Index count, PanelMatrix<T>& b, bool forward) {
-    const auto& kernels = microkernels<T>();
-    const Index edge = l.edge();
-    const Index groups = ceil_div(count, edge);
+    const Index groups = ceil_div(count, l.edge());
     Counters done(static_cast<std::size_t>(groups));
     // Reading L takes as long as about 16 right-hand sides do.
     const Stage stage{"solving", times(l.size(), l.size(), count + 16)};
     team.for_each(stage, l.tiles() * groups, [&](Index task) {
         const Index step = task / groups;
-        const Index top = task % groups * edge;
-        const Index rows = round_up(std::min(edge, count - top), kernels.lanes);
+        const Index top = task % groups * l.edge();
         std::atomic<Index>& solved = done[static_cast<std::size_t>(task % groups)];
-        const Index j = forward ? step : l.tiles() - 1 - step;
-        const Panels<T> block = b.write(top, j * edge);
-        for (Index earlier = 0; earlier < step; ++earlier) {
-            const Index k = forward ? earlier : l.tiles() - 1 - earlier;
-            team.wait_for(solved, earlier + 1);
-            kernels.product(forward ? Product::subtract_abt : Product::subtract_ab, rows,
-                            l.extent(j), l.extent(k), b.read(top, k * edge),
-                            forward ? l.read(j, k) : l.read(k, j), block);
-        }
-        (forward ? kernels.solve_forward : kernels.solve_backward)(rows, l.extent(j), l.read(j, j),
-                                                                   block);
+        substitute_tile(l, step, forward, std::min(l.edge(), count - top), b.write(top),
+                        [&](Index earlier) { team.wait_for(solved, earlier + 1); });
         solved.store(step + 1, std::memory_order_release);
     });
 }
@@ -92,7 +90,7 @@ void cholesky(Team& team, Triangle<T>& a) {
     Counters done(static_cast<std::size_t>(a.tiles()));  // finished tiles in each row
     const Stage stage{"factoring", times(a.size(), a.size(), a.size()) / 3, share_of_flops};
     team.for_each(stage, a.tile_count(), [&](Index task) {
-        const auto [i, j] = tile_of(task, a.tiles());
+        const auto [i, j] = a.tile_at(task);
         std::atomic<Index>& own_row = done[static_cast<std::size_t>(i)];
         const std::atomic<Index>& pivot_row = done[static_cast<std::size_t>(j)];
         if (i == j) {
@@ -112,14 +110,32 @@ void cholesky(Team& team, Triangle<T>& a) {
 }
 
 template <class T>
-void cholesky_solve(Team& team, const Triangle<T>& l, Index count, PanelMatrix<T>& b) {
-    substitute(team, l, count, b, true);
-    substitute(team, l, count, b, false);
+Matrix solve(Team& team, const Triangle<T>& l, Inverse inverse, Matrix columns) {
+    PanelMatrix<T> rows(columns.cols(), l.padded_size());
+    pack(rows_of(view(columns), 0, l.size()).transposed(), rows.write());
+    if (inverse != Inverse::of_transposed) {
+        substitute(team, l, columns.cols(), rows, true);
+    }
+    if (inverse != Inverse::of_factor) {
+        substitute(team, l, columns.cols(), rows, false);
+    }
+    for_each_entry(rows.read(), columns.cols(), l.size(),
+                   [&](T value, Index t, Index i) { columns(i, t) = value; });
+    return columns;
+}
+
+template <class T>
+void whiten_rows(Team& team, const Triangle<T>& l, Index rows, PanelMatrix<T>& b) {
+    for (Index step = 0; step < l.tiles(); ++step) {
+        substitute_tile(l, step, true, rows, b.write(), [&](Index) { team.checkpoint(); });
+    }
 }
 
 template void cholesky(Team&, Triangle<float>&);
 template void cholesky(Team&, Triangle<double>&);
-template void cholesky_solve(Team&, const Triangle<float>&, Index, PanelMatrix<float>&);
-template void cholesky_solve(Team&, const Triangle<double>&, Index, PanelMatrix<double>&);
+template Matrix solve(Team&, const Triangle<float>&, Inverse, Matrix);
+template Matrix solve(Team&, const Triangle<double>&, Inverse, Matrix);
+template void whiten_rows(Team&, const Triangle<float>&, Index, PanelMatrix<float>&);
+template void whiten_rows(Team&, const Triangle<double>&, Index, PanelMatrix<double>&);
 
 }  // namespace mercer

@@ -1,6 +1,9 @@
 // Parallel Cholesky factorisation and its solves. Results do not depend on the number of threads.
 #pragma once
 
+#include <cstdint>
+
+#include "linalg/dense.hpp"
 #include "linalg/triangle.hpp"
 
 namespace mercer {
@@ -9,8 +12,18 @@ namespace mercer {
 template <class T>
 void cholesky(Team& team, Triangle<T>& a);
 
-// Each of the `count` rows of b, of length l.padded_size(), is replaced by A^-1 times itself.
+enum class Inverse : std::uint8_t {
+    of_factor,      // L^-1
+    of_transposed,  // L'^-1
+    of_matrix,      // A^-1
+};
+
+// The inverse times the first l.size() rows of `columns`. Any further rows stay as they are.
 template <class T>
-void cholesky_solve(Team& team, const Triangle<T>& l, Index count, PanelMatrix<T>& b);
+Matrix solve(Team& team, const Triangle<T>& l, Inverse inverse, Matrix columns);
+
+// Within one task: each row of b, of length l.padded_size(), becomes L^-1 times itself.
+template <class T>
+void whiten_rows(Team& team, const Triangle<T>& l, Index rows, PanelMatrix<T>& b);
 
 }  // namespace mercer

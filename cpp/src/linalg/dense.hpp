@@ -3,6 +3,7 @@
 
 #include <Eigen/Core>
 
+#include "linalg/panels.hpp"
 #include "mercer/detail/eigen.hpp"
 #include "runtime/views.hpp"
 
@@ -11,14 +12,65 @@ namespace mercer {
 using detail::view;
 using detail::writable;
 
-inline Eigen::MatrixXd to_matrix(const ConstView& source) {
-    Eigen::MatrixXd matrix(source.rows, source.cols);
+template <class T>
+using MatrixOf = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
+using Matrix = Eigen::MatrixXd;
+using Vector = Eigen::VectorXd;
+using RowVector = Eigen::RowVectorXd;
+
+// Uninitialised, and on huge pages if it is large.
+inline Matrix large_matrix(Index rows, Index cols) {
+    Matrix matrix(rows, cols);
+    advise_huge_pages(matrix.data(), static_cast<std::size_t>(matrix.size()) * sizeof(double));
+    return matrix;
+}
+
+inline Matrix to_matrix(const ConstView& source) {
+    Matrix matrix = large_matrix(source.rows, source.cols);
     with_entries(source, [&](auto entries) {
-        matrix = Eigen::MatrixXd::NullaryExpr(
-            source.rows, source.cols,
-            [entries](Index i, Index j) { return static_cast<double>(entries(i, j)); });
+        matrix = Matrix::NullaryExpr(source.rows, source.cols, [entries](Index i, Index j) {
+            return static_cast<double>(entries(i, j));
+        });
     });
     return matrix;
+}
+
+// The chosen rows, in that order.
+inline Matrix to_matrix(const ConstView& source, const Indices& rows) {
+    Matrix matrix(count_of(rows), source.cols);
+    with_entries(source, [&](auto entries) {
+        Index i = 0;
+        for (const Index row : rows) {
+            for (Index j = 0; j < source.cols; ++j) {
+                matrix(i, j) = entries(row, j);
+            }
+            ++i;
+        }
+    });
+    return matrix;
+}
+
+template <class T>
+Matrix unpack(Panels<const T> panels, Index rows, Index cols) {
+    Matrix matrix(rows, cols);
+    for_each_entry(panels, rows, cols, [&](T value, Index i, Index j) { matrix(i, j) = value; });
+    return matrix;
+}
+
+// A matrix from `row` on, for the thin products.
+template <class T>
+simd::Columns<const T> read(const MatrixOf<T>& matrix, Index row = 0) {
+    return {matrix.data() + row, matrix.rows()};
+}
+
+template <class T>
+simd::Columns<T> write(MatrixOf<T>& matrix, Index row = 0) {
+    return {matrix.data() + row, matrix.rows()};
+}
+
+// The inner product of each column of a with the same column of b.
+inline RowVector column_dots(const Matrix& a, const Matrix& b) {
+    return a.cwiseProduct(b).colwise().sum();
 }
 
 }  // namespace mercer

@@ -9,6 +9,7 @@
 
 namespace mercer {
 
+using simd::Layout;
 using simd::microkernels;
 using simd::Panels;
 
@@ -27,6 +28,21 @@ Panels<T> from(Panels<T> m, Index row, Index col) {
 template <class T>
 Panels<const T> read_only(Panels<T> m) {
     return {m.data, m.stride};
+}
+
+template <class T>
+Layout<const T> read_only(Layout<T> m) {
+    return {m.data, m.row_stride, m.panel_stride};
+}
+
+template <class T>
+Layout<T> row_major(T* data, Index row_stride) {
+    return {data, row_stride, lanes<T>()};
+}
+
+template <class T>
+Layout<T> transpose_of(Panels<T> m) {
+    return {m.data, lanes<T>(), m.stride};
 }
 
 // Calls visit(entry, row, col) on a rows x cols corner, in the order of memory.
@@ -50,6 +66,23 @@ void pack(const ConstView& source, Panels<T> target) {
             value = static_cast<T>(entries(i, j));
         });
     });
+}
+
+template <class From, class To>
+void convert(Index rows, Index cols, Panels<const From> source, Panels<To> target) {
+    const Index source_lanes = lanes<From>();
+    const Index target_lanes = lanes<To>();
+    const Index run = std::min(source_lanes, target_lanes);
+    for (Index top = 0; top < rows; top += run) {
+        const From* const in = from(source, top, 0).data;
+        To* const out = from(target, top, 0).data;
+        const Index height = std::min(run, rows - top);
+        for (Index col = 0; col < cols; ++col) {
+            for (Index lane = 0; lane < height; ++lane) {
+                out[col * target_lanes + lane] = static_cast<To>(in[col * source_lanes + lane]);
+            }
+        }
+    }
 }
 
 // Owns a panel matrix, which starts as zeros.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "linalg/panels.hpp"
 #include "runtime/threads.hpp"
@@ -16,18 +17,49 @@ class Triangle {
     // At this depth the product's strip about fills a first-level cache.
     static constexpr Index largest_edge = 288;
 
+    // Small matrices get small tiles, so that there are enough to share out.
+    static Index edge_for(Index n) {
+        if (n > 1536) {
+            return n > 6144 ? largest_edge : 192;
+        }
+        return std::min<Index>(96, round_up(n, simd::block_multiple));
+    }
+
     static double bytes(Index n) {
         const Index edge = edge_for(n);
         const Index count = ceil_div(n, edge);
         return times(count, count + 1, edge, edge, sizeof(T)) / 2;
     }
 
-    explicit Triangle(Index n)
-        : size_(n),
-          padded_(round_up(n, microkernels<T>().tile_rows)),
-          edge_(edge_for(n)),
-          tiles_(ceil_div(n, edge_)),
-          buffer_(tile_count() * edge_ * edge_) {}
+    explicit Triangle(Index n) : Triangle(n, edge_for(n)) {}
+
+    // A copy, perhaps in another precision.
+    template <class From>
+    Triangle(Team& team, const Triangle<From>& source) : Triangle(source.size(), source.edge()) {
+        fill(team, {"copying", times(size_, size_, 20)},
+             [&](Index row, Index rows, Index col, Index cols, Panels<T> tile) {
+                 convert(rows, cols, source.read(row / edge_, col / edge_), tile);
+             });
+    }
+
+    // One of size 0 that may grow.
+    static Triangle with_capacity(Index n) {
+        Triangle empty(n);
+        empty.size_ = empty.padded_ = empty.tiles_ = 0;
+        return empty;
+    }
+
+    // The new rows are the identity's.
+    void grow(Index n) {
+        size_ = n;
+        padded_ = round_up(n, microkernels<T>().tile_rows);
+        for (; tiles_ * edge_ < n; ++tiles_) {
+            std::fill_n(write(tiles_, 0).data, (tiles_ + 1) * edge_ * edge_, T(0));
+            for (Index i = tiles_ * edge_; i < (tiles_ + 1) * edge_; ++i) {
+                at(i, i) = 1;
+            }
+        }
+    }
 
     [[nodiscard]] Index size() const { return size_; }
     [[nodiscard]] Index padded_size() const { return padded_; }
@@ -44,6 +76,20 @@ class Triangle {
     }
     [[nodiscard]] Panels<const T> read(Index i, Index j) const {
         return {buffer_.data() + offset(i, j), edge_ * lanes<T>()};
+    }
+
+    // By entry, not by tile. The rest of the row's tile follows, lanes() apart.
+    [[nodiscard]] T& at(Index row, Index col) {
+        return *from(write(row / edge_, col / edge_), row % edge_, col % edge_).data;
+    }
+
+    // The tile row and column of a number below tile_count(), counting down each column in turn.
+    [[nodiscard]] std::pair<Index, Index> tile_at(Index number) const {
+        Index j = 0;
+        for (; number >= tiles_ - j; ++j) {
+            number -= tiles_ - j;
+        }
+        return {j + number, j};
     }
 
     // Calls store(row, rows, col, cols, tile) to set each tile; diagonal tiles are set whole.
@@ -64,13 +110,12 @@ class Triangle {
     }
 
   private:
-    // Small matrices get small tiles, so that there are enough to share out.
-    static Index edge_for(Index n) {
-        if (n > 1536) {
-            return n > 6144 ? largest_edge : 192;
-        }
-        return std::min<Index>(96, round_up(n, simd::block_multiple));
-    }
+    Triangle(Index n, Index edge)
+        : size_(n),
+          padded_(round_up(n, microkernels<T>().tile_rows)),
+          edge_(edge),
+          tiles_(ceil_div(n, edge_)),
+          buffer_(tile_count() * edge_ * edge_) {}
 
     [[nodiscard]] Index offset(Index i, Index j) const {
         return (i * (i + 1) / 2 + j) * edge_ * edge_;

@@ -3,9 +3,10 @@
 #include <limits>
 #include <utility>
 
-#include "kernels/gram_matrix.hpp"
+#include "features/feature_state.hpp"
+#include "kernels/given_gram.hpp"
 #include "models/model_state.hpp"
-#include "runtime/checks.hpp"
+#include "solvers/state_space.hpp"
 
 namespace mercer {
 
@@ -14,57 +15,141 @@ const detail::ModelState& Model::state() const {
     return *state_;
 }
 
-Index Model::n_features() const { return state().points.program().features(); }
-Index Model::n_targets() const { return state().dual_coef.cols(); }
-const Summary& Model::summary() const { return state().summary; }
+Index Model::n_features() const { return state().n_features; }
+Index Model::n_targets() const { return state().fit.intercept.size(); }
+const Summary& Model::summary() const { return state().fit.summary; }
 
 namespace detail {
+namespace {
 
-ModelState::ModelState(std::optional<PointSet<double>> centers, Eigen::MatrixXd coefficients,
-                       Eigen::VectorXd offsets)
-    : dual_coef(std::move(coefficients)),
-      intercept(std::move(offsets)),
-      rkhs_norm(
-          Eigen::VectorXd::Constant(intercept.size(), std::numeric_limits<double>::quiet_NaN())),
-      points(centers ? std::move(*centers) : columns_as_points(view(dual_coef))) {
-    if (centers) {
-        packed_coef.emplace(view(dual_coef));
-    }
+std::shared_ptr<ModelState> with_coefficients(Matrix RidgeSolution::* which,
+                                              const ConstView& values, const char* name,
+                                              const ConstView& intercept) {
+    require_data(values, name);
+    require_data(intercept, "intercept");
+    require(intercept.rows == values.cols && intercept.cols == 1, "intercept has ",
+            intercept.rows * intercept.cols, " values, but ", name, " has ", values.cols,
+            " targets");
+    RidgeSolution fit;
+    fit.*which = to_matrix(values);
+    fit.intercept = to_matrix(intercept).transpose();
+    fit.rkhs_norm.setConstant(values.cols, std::numeric_limits<double>::quiet_NaN());
+    return std::make_shared<ModelState>(std::move(fit));
+}
+
+Program<double> checked_program(const Kernel& kernel, const ConstView& points) {
+    Program<double> program(kernel.node(), points.cols);
+    program.check(points, "X");
+    return program;
+}
+
+}  // namespace
+
+ModelState::ModelState(RidgeSolution solution) : fit(std::move(solution)) {}
+
+void ModelState::use_centers(PointSet<double> points) {
+    n_features = points.program().features();
+    auto parts = std::make_shared<const std::pair<PointSet<double>, PackedColumns<double>>>(
+        std::move(points), view(fit.dual_coef));
+    evaluate = [parts](Team& team, const ConstView& x, const RowSink& sink) {
+        parts->first.program().check(x, "X");
+        parts->first.multiply(team, "predicting", x, parts->second, sink);
+    };
+}
+
+void ModelState::use_kernel_values() {
+    n_features = fit.dual_coef.rows();
+    auto columns = std::make_shared<const PointSet<double>>(columns_as_points(view(fit.dual_coef)));
+    evaluate = [columns](Team& team, const ConstView& x, const RowSink& sink) {
+        columns->program().check(x, "X");
+        multiply_given(team, x, *columns, sink);
+    };
+}
+
+void ModelState::use_features(FeatureMap features) {
+    n_features = features.n_features();
+    evaluate = [this, features = std::move(features)](Team& team, const ConstView& x,
+                                                      const RowSink& sink) {
+        features.state().program.check(x, "X");
+        multiply_features(team, features.state(), x, fit.coef, sink);
+    };
+}
+
+void ModelState::use_chain(Program<double> program, const Chain& chain, Matrix knots) {
+    n_features = program.features();
+    coef_is_chain = true;
+    evaluate = [this, program = std::move(program), chain, knots = std::move(knots)](
+                   Team& team, const ConstView& x, const RowSink& sink) {
+        constexpr Index task_rows = 4096;
+        constexpr double flops_per_search = 10'000;
+        program.check(x, "X");
+        team.for_each({"predicting", times(x.rows, flops_per_search)}, ceil_div(x.rows, task_rows),
+                      [&](Index task) {
+                          const Index top = task * task_rows;
+                          const ConstView at =
+                              subview(x, top, chain.column, std::min(task_rows, x.rows - top), 1);
+                          sink.write(top, view(evaluate_chain(chain, knots, fit.coef, at)));
+                      });
+    };
 }
 
 void predict(const ModelState& model, const ConstView& x, const View& out,
              const Execution& execution) {
-    model.points.program().check(x, "X");
     Team team(execution);
-    const RowSink sink{out, model.intercept.data()};
-    if (model.packed_coef) {
-        model.points.multiply(team, "predicting", x, *model.packed_coef, sink);
-    } else {
-        multiply_given(team, x, model.points, sink);
+    model.evaluate(team, x, {out, model.fit.intercept.data()});
+}
+
+ConstView part(const ModelState& model, ModelPart which) {
+    switch (which) {
+        case ModelPart::dual_coef:
+            return view(model.fit.dual_coef);
+        case ModelPart::centers:
+            return view(model.centers);
+        case ModelPart::intercept:
+            return view(model.fit.intercept).transposed();
+        case ModelPart::rkhs_norm:
+            return view(model.fit.rkhs_norm).transposed();
+        default:
+            return model.coef_is_chain == (which == ModelPart::chain) ? view(model.fit.coef)
+                                                                      : view(Matrix());
     }
 }
 
-ConstView dual_coef(const ModelState& model) { return view(model.dual_coef); }
-ConstView intercept(const ModelState& model) { return view(model.intercept); }
-ConstView rkhs_norm(const ModelState& model) { return view(model.rkhs_norm); }
-
 Model assemble_model(const Kernel* kernel, const ConstView& centers, const ConstView& dual_coef,
                      const ConstView& intercept) {
-    require_data(dual_coef, "dual_coef");
-    require_data(intercept, "intercept");
-    require(intercept.rows == dual_coef.cols && intercept.cols == 1, "intercept has ",
-            intercept.rows * intercept.cols, " values, but dual_coef has ", dual_coef.cols,
-            " targets");
-    std::optional<PointSet<double>> points;
-    if (kernel != nullptr) {
+    auto model = with_coefficients(&RidgeSolution::dual_coef, dual_coef, "dual_coef", intercept);
+    if (kernel == nullptr) {
+        model->use_kernel_values();
+    } else {
         require(centers.rows == dual_coef.rows, "dual_coef has ", dual_coef.rows,
                 " rows, but there are ", centers.rows, " training points");
-        Program<double> program(kernel->node(), centers.cols);
-        program.check(centers, "X");
-        points.emplace(std::move(program), centers);
+        model->use_centers({checked_program(*kernel, centers), centers});
     }
-    return Model(std::make_shared<const ModelState>(std::move(points), to_matrix(dual_coef),
-                                                    to_matrix(intercept)));
+    return Model(std::move(model));
+}
+
+Model assemble_feature_model(const FeatureMap& features, const ConstView& coef,
+                             const ConstView& intercept) {
+    require(!features.state().factor, "a Nystrom model is assembled from its centres");
+    require(coef.rows == features.n_components(), "coef has ", coef.rows, " rows, but there are ",
+            features.n_components(), " features");
+    auto model = with_coefficients(&RidgeSolution::coef, coef, "coef", intercept);
+    model->use_features(features);
+    return Model(std::move(model));
+}
+
+Model assemble_chain_model(const Kernel& kernel, const ConstView& x, const ConstView& numbers,
+                           const ConstView& intercept) {
+    Program<double> program = checked_program(kernel, x);
+    const Chain chain = Chain::of(kernel.node(), x.cols).value_or(Chain{0});
+    require(numbers.rows == x.rows * numbers_per_knot(chain),
+            "the states do not match the kernel and the points");
+    auto model = with_coefficients(&RidgeSolution::coef, numbers, "the states", intercept);
+    const Execution execution;
+    Team team(execution);
+    model->use_chain(std::move(program), chain,
+                     SortedPoints(team, subview(x, 0, chain.column, x.rows, 1)).x);
+    return Model(std::move(model));
 }
 
 }  // namespace detail

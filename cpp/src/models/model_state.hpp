@@ -1,28 +1,35 @@
 // What a Model holds.
 #pragma once
 
-#include <optional>
+#include <functional>
 
 #include "kernels/point_set.hpp"
-#include "linalg/dense.hpp"
+#include "mercer/features.hpp"
 #include "mercer/model.hpp"
+#include "solvers/chain.hpp"
+#include "solvers/ridge_problem.hpp"
 
 namespace mercer::detail {
 
 struct ModelState {
-    // No centres means a precomputed kernel.
-    ModelState(std::optional<PointSet<double>> centers, Eigen::MatrixXd coefficients,
-               Eigen::VectorXd offsets);
+    explicit ModelState(RidgeSolution solution);
+    ModelState(const ModelState&) = delete;  // `evaluate` points back here
+    ModelState& operator=(const ModelState&) = delete;
+    ~ModelState() = default;
 
-    Eigen::MatrixXd dual_coef;
-    Eigen::VectorXd intercept;
-    Eigen::VectorXd rkhs_norm;
-    Summary summary;
+    // One of these says how to predict. The first two use dual_coef, and the others coef.
+    void use_centers(PointSet<double> points);
+    void use_kernel_values();
+    void use_features(FeatureMap features);
+    void use_chain(Program<double> program, const Chain& chain, Matrix knots);
 
-    // Either the centres with the packed coefficients, or, for a precomputed kernel, the
-    // coefficients as points.
-    std::optional<PackedColumns<double>> packed_coef;
-    PointSet<double> points;
+    RidgeSolution fit;
+    Matrix centers;  // under Nystrom
+    Index n_features = 0;
+    bool coef_is_chain = false;
+
+    // Checks X too.
+    std::function<void(Team&, const ConstView& x, const RowSink&)> evaluate;
 };
 
 }  // namespace mercer::detail

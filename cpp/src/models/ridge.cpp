@@ -1,136 +1,243 @@
+// Chooses a fit's representation: features, a chain, or the kernel against every point.
 #include "mercer/ridge.hpp"
 
 #include <algorithm>
 #include <chrono>
-#include <limits>
-#include <map>
+#include <numeric>
 #include <utility>
 
-#include "mercer/errors.hpp"
+#include "kernels/given_gram.hpp"
+#include "linalg/cholesky.hpp"
 #include "models/model_state.hpp"
-#include "runtime/checks.hpp"
+#include "models/ridge_targets.hpp"
 #include "runtime/memory.hpp"
-#include "solvers/direct.hpp"
+#include "solvers/exact_solver.hpp"
+#include "solvers/feature_solver.hpp"
+#include "solvers/state_space.hpp"
 
 namespace mercer::detail {
 namespace {
 
-constexpr double default_tol = 1e-8;
+using Clock = std::chrono::steady_clock;
+using Fitted = std::shared_ptr<ModelState>;
 
-void check_weights(const ConstView& weights, Index rows) {
-    require(weights.rows == rows && weights.cols == 1,
-            "sample_weight must hold one weight for each of the ", rows,
-            " rows, but its shape is (", weights.rows, ", ", weights.cols, ")");
-    require_data(weights, "sample_weight");
-    if (const auto found = find_outside(weights, 0, std::numeric_limits<double>::max())) {
-        throw std::invalid_argument(text("sample_weight must not be negative, got ",
-                                         entry(weights, found->first, 0), " in row ",
-                                         found->first));
-    }
-    require(find_outside(weights, 0, 0).has_value(),
-            "sample_weight is all zero: at least one weight must be positive");
+constexpr double exact_tol = 1e-8;
+constexpr double feature_tol = 1e-6;
+
+void reserve_exact(const ConstView& x, const RidgeTargets& targets, double held) {
+    const bool direct = targets.options.solver == Solver::cholesky;
+    check_memory(
+        least_exact_bytes(targets.options.solver, x.rows, targets.y.cols) + held,
+        text("An exact fit of ", x.rows, " rows", direct ? " by Cholesky" : "").c_str(),
+        direct ? "Memory grows with the square of the rows: let the solver be chosen, or fit fewer"
+               : "Fit fewer rows or targets",
+        targets.options.execution);
 }
 
-// Targets with the same alpha share a factorisation.
-std::map<double, std::vector<Index>> targets_by_alpha(const RidgeOptions& options, Index targets) {
-    std::map<double, std::vector<Index>> groups;
-    const std::vector<double>& each = options.alpha_per_target;
-    for (Index t = 0; t < targets; ++t) {
-        groups[each.empty() ? options.alpha : each[static_cast<std::size_t>(t)]].push_back(t);
-    }
-    return groups;
+RidgeSolution solve_gram(Team& team, const GramMatrix& gram, const RidgeTargets& targets,
+                         double held) {
+    return targets.solve(targets.options.tol.value_or(exact_tol), [&](const RidgeProblem& problem) {
+        return solve_exact(team, gram, problem, held);
+    });
 }
 
-RidgeSolution solve(Team& team, const GramMatrix& gram, const ConstView& y,
-                    const ConstView* weights, const RidgeOptions& options, double tol) {
-    RidgeProblem problem{gram, Eigen::VectorXd::Ones(y.rows), {}, 0, options.fit_intercept, tol};
-    if (weights != nullptr) {
-        problem.root_weights = to_matrix(*weights).cwiseSqrt();
+Fitted fit_precomputed(Team& team, const ConstView& gram, const RidgeTargets& targets) {
+    reserve_exact(gram, targets, 0);
+    auto model = std::make_shared<ModelState>(solve_gram(team, GivenGram(team, gram), targets, 0));
+    model->use_kernel_values();
+    return model;
+}
+
+Fitted fit_chain(Team& team, Program<double> program, const Chain& chain, const ConstView& x,
+                 const RidgeTargets& targets) {
+    check_memory(state_space_bytes(chain, x.rows, targets.y.cols), "The state-space solver",
+                 "Fit fewer rows or targets", team.execution());
+    program.check(x, "X");
+    SortedPoints points(team, subview(x, 0, chain.column, x.rows, 1));
+    auto model = std::make_shared<ModelState>(
+        targets.solve(targets.options.tol.value_or(exact_tol), [&](const RidgeProblem& problem) {
+            return solve_state_space(team, chain, points, problem);
+        }));
+    model->use_chain(std::move(program), chain, std::move(points.x));
+    return model;
+}
+
+// The exact model of a kernel with few exact features. Null if their equations are singular.
+Fitted fit_primal(Team& team, const Kernel& kernel, Index width, const ConstView& x,
+                  const RidgeTargets& targets) {
+    const FeatureMap features = random_features(kernel, x.cols, {width}, team.execution());
+    features.state().program.check(x, "X");
+    FeatureSolver solver(team, features.state(), x, targets.many_alphas());
+    const auto solve = [&](const RidgeProblem& problem) {
+        // The dual coefficients divide the error by alpha, so go on as far as rounding allows.
+        RidgeProblem thorough = problem;
+        thorough.solver = Solver::cholesky;
+        thorough.tol = std::min(problem.tol, 1e-14);
+        RidgeSolution solution = solver.solve(thorough);
+        Matrix fitted(x.rows, problem.targets.cols());
+        multiply_features(team, features.state(), x, solution.coef,
+                          {writable(fitted), solution.intercept.data()});
+        solution.dual_coef =
+            problem.scaled(problem.scaled(problem.targets - fitted)) / problem.alpha;
+        solution.summary.solver = "primal";
+        solution.summary.converged = solution.summary.residual <= problem.tol;
+        return solution;
+    };
+    try {
+        auto model = std::make_shared<ModelState>(
+            targets.solve(targets.options.tol.value_or(exact_tol), solve));
+        model->use_features(features);
+        return model;
+    } catch (const SingularError&) {
+        return nullptr;
     }
-    // A group's columns start as its targets, and end as its coefficients.
-    RidgeSolution all{to_matrix(y), Eigen::VectorXd(y.cols), Eigen::VectorXd(y.cols)};
-    for (const auto& [alpha, columns] : targets_by_alpha(options, y.cols)) {
-        problem.alpha = alpha;
-        problem.targets = all.dual_coef(Eigen::indexing::all, columns);
-        try {
-            const RidgeSolution group = solve_direct(team, problem);
-            all.dual_coef(Eigen::indexing::all, columns) = group.dual_coef;
-            all.intercept(columns) = group.intercept;
-            all.rkhs_norm(columns) = group.rkhs_norm;
-            all.residual = std::max(all.residual, group.residual);
-            all.iterations = std::max(all.iterations, group.iterations);
-        } catch (const SingularError& error) {
-            throw SingularError(text("With alpha = ", alpha, ", ", error.what(), ". Raise alpha."));
+}
+
+Fitted fit_exact(Team& team, const Kernel& kernel, const ConstView& x,
+                 const RidgeTargets& targets) {
+    Program<double> program(kernel.node(), x.cols);
+    const Solver solver = targets.options.solver;
+    const bool choose = solver == Solver::automatic && targets.least_alpha() > 0;
+    const std::optional<Chain> chain = Chain::of(kernel.node(), x.cols);
+    if (solver == Solver::state_space) {
+        require(
+            chain.has_value(),
+            "the state_space solver takes a Min or Matern kernel, scaled or not, on one feature");
+        require(targets.least_alpha() > 0, "the state_space solver takes a positive alpha");
+    }
+    if (chain && (choose || solver == Solver::state_space)) {
+        return fit_chain(team, std::move(program), *chain, x, targets);
+    }
+    if (const double width = exact_feature_count(kernel.node(), x.cols);
+        choose && width <= times(0.5, x.rows)) {
+        const double bytes =
+            FeatureSolver::bytes(team, x.rows, static_cast<Index>(width), 4 * targets.y.cols, true);
+        if (affordable(bytes, team.execution()) == bytes) {
+            if (Fitted model = fit_primal(team, kernel, static_cast<Index>(width), x, targets)) {
+                return model;
+            }
         }
     }
-    return all;
+
+    // Half as much again for the copy in float.
+    const double held =
+        PointSet<double>::bytes(program, x.rows) * (solver == Solver::cholesky ? 1 : 1.5);
+    reserve_exact(x, targets, held);
+    program.check(x, "X");
+    PointSet<double> points(std::move(program), x);
+    auto model = std::make_shared<ModelState>(
+        solve_gram(team, KernelGram(kernel.node(), points, x), targets, held));
+    model->use_centers(std::move(points));
+    return model;
+}
+
+// A Nystrom fit becomes an expansion over the centres that were kept, in the order they came in.
+void expand_over_centers(Team& team, const FeatureState& features, const Triangle<double>& factor,
+                         ModelState& model) {
+    Indices order(features.kept.size());
+    std::iota(order.begin(), order.end(), 0);
+    const Index* const kept = features.kept.data();
+    std::sort(order.begin(), order.end(), [kept](Index a, Index b) { return kept[a] < kept[b]; });
+    const Matrix coef =
+        solve(team, factor, Inverse::of_transposed, std::exchange(model.fit.coef, {}));
+    require_finite_coefficients(coef);
+    model.fit.dual_coef = to_matrix(view(coef), order);
+    model.centers = to_matrix(view(to_matrix(view(features.centers), features.kept)), order);
+    model.use_centers({features.program, view(model.centers)});
+}
+
+void reserve_features(const Team& team, Index width, const ConstView& x,
+                      const RidgeTargets& targets) {
+    require(targets.options.solver != Solver::state_space,
+            "the state_space solver gives the exact model, and takes no approximation");
+    check_memory(FeatureSolver::bytes(team, x.rows, width, targets.y.cols, targets.many_alphas()),
+                 text("A fit with ", width, " features").c_str(), "Lower n_components",
+                 team.execution());
+}
+
+Fitted fit_features(Team& team, const FeatureMap& map, const ConstView& x,
+                    const RidgeTargets& targets) {
+    const FeatureState& features = map.state();
+    reserve_features(team, features.width, x, targets);
+    features.program.check(x, "X");
+    FeatureSolver solver(team, features, x, targets.many_alphas());
+    auto model = std::make_shared<ModelState>(
+        targets.solve(targets.options.tol.value_or(feature_tol),
+                      [&](const RidgeProblem& problem) { return solver.solve(problem); }));
+    if (features.factor) {
+        expand_over_centers(team, features, *features.factor, *model);
+    } else {
+        model->use_features(map);
+    }
+    return model;
+}
+
+Fitted fit_kernel(Team& team, const Kernel* kernel, const ConstView& x,
+                  const RidgeTargets& targets) {
+    const RidgeOptions& options = targets.options;
+    if (kernel == nullptr) {
+        require(
+            options.approximation == Approximation::none && options.solver != Solver::state_space,
+            "a precomputed kernel takes neither an approximation nor the state_space solver");
+        return fit_precomputed(team, x, targets);
+    }
+    if (options.approximation == Approximation::none) {
+        return fit_exact(team, *kernel, x, targets);
+    }
+    if (options.approximation == Approximation::random_features) {
+        return fit_features(team,
+                            random_features(*kernel, x.cols, options.features, options.execution),
+                            x, targets);
+    }
+    // Before the centres are chosen and factored, which takes a while.
+    reserve_features(team, std::clamp<Index>(options.features.n_components, 1, x.rows), x, targets);
+    return fit_features(team,
+                        nystrom(*kernel, x, targets.weights, options.features, options.execution),
+                        x, targets);
+}
+
+template <class Fit>
+Model checked_fit(const ConstView& x, const RidgeTargets& targets, Fit fit) {
+    const auto start = Clock::now();
+    require_nonempty(x, "X");
+    targets.check(x.rows);
+    Team team(targets.options.execution);
+    const Fitted model = fit(team);
+    Summary& summary = model->fit.summary;
+    if (!summary.converged && targets.options.require_convergence) {
+        const bool cut_short =
+            summary.iterations == targets.options.max_iter.value_or(RidgeProblem::most_iterations);
+        throw ConvergenceError(text(
+            "the relative residual is ", summary.residual, " after ", summary.iterations,
+            " iterations, which misses tol. ",
+            cut_short
+                ? "Raise max_iter, max_memory, alpha or tol."
+                : "The system is ill-conditioned. Raise alpha or tol, or scale the features."));
+    }
+    summary.seconds = std::chrono::duration<double>(Clock::now() - start).count();
+    return Model(model);
 }
 
 }  // namespace
 
 double check_ridge_problem(Index rows, const ConstView& y, const ConstView* weights,
                            const RidgeOptions& options) {
-    require_data(y, "y");
-    require(y.rows == rows, "y has ", y.rows, " rows, but X has ", rows);
-    if (weights != nullptr) {
-        check_weights(*weights, rows);
-    }
-    const auto alphas = static_cast<Index>(options.alpha_per_target.size());
-    require(alphas == 0 || alphas == y.cols, "alpha has ", alphas, " values, but y has ", y.cols,
-            " targets");
-    require_nonnegative(options.alpha, "alpha");
-    for (const double alpha : options.alpha_per_target) {
-        require_nonnegative(alpha, "alpha");
-    }
-    require_positive(options.tol.value_or(default_tol), "tol");
-    return direct_solver_bytes(rows, y.cols) + times(2, rows, y.cols, sizeof(double));
+    RidgeTargets{y, weights, options}.check(rows);
+    return least_exact_bytes(options.solver, rows, y.cols);
 }
 
 Model fit_ridge(const Kernel* kernel, const ConstView& x, const ConstView& y,
                 const ConstView* weights, const RidgeOptions& options) {
-    const auto start = std::chrono::steady_clock::now();
-    require_nonempty(x, "X");
-    const double solver_bytes = check_ridge_problem(x.rows, y, weights, options);
-    const auto reserve = [&](double point_bytes) {
-        check_memory(solver_bytes + point_bytes,
-                     text("An exact fit of ", x.rows, " rows by Cholesky").c_str(),
-                     "Memory grows with the square of the rows: fit fewer", options.execution);
-    };
-    const double tol = options.tol.value_or(default_tol);
+    const RidgeTargets targets{y, weights, options};
+    return checked_fit(x, targets,
+                       [&](Team& team) { return fit_kernel(team, kernel, x, targets); });
+}
 
-    Team team(options.execution);
-    std::optional<PointSet<double>> points;
-    RidgeSolution solution;
-    if (kernel != nullptr) {
-        Program<double> program(kernel->node(), x.cols);
-        reserve(PointSet<double>::bytes(program, x.rows));
-        program.check(x, "X");
-        solution = solve(team, KernelGram(points.emplace(std::move(program), x), x), y, weights,
-                         options, tol);
-    } else {
-        reserve(0);
-        solution = solve(team, GivenGram(team, x), y, weights, options, tol);
-    }
-    const bool converged = solution.residual <= tol;
-    if (!converged && options.require_convergence) {
-        throw ConvergenceError(text("the relative residual is ", solution.residual,
-                                    ", above tol = ", tol,
-                                    ", because the system is ill-conditioned. Raise alpha or ",
-                                    "tol, or scale the features."));
-    }
-
-    auto state = std::make_shared<ModelState>(std::move(points), std::move(solution.dual_coef),
-                                              std::move(solution.intercept));
-    state->rkhs_norm = std::move(solution.rkhs_norm);
-    Summary& summary = state->summary;
-    summary.solver = "cholesky";
-    summary.converged = converged;
-    summary.iterations = solution.iterations;
-    summary.residual = solution.residual;
-    summary.rank = x.rows;
-    summary.seconds =
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    return Model(std::move(state));
+Model fit_ridge(const FeatureMap* features, const ConstView& x, const ConstView& y,
+                const ConstView* weights, const RidgeOptions& options) {
+    const RidgeTargets targets{y, weights, options};
+    return checked_fit(x, targets,
+                       [&](Team& team) { return fit_features(team, *features, x, targets); });
 }
 
 }  // namespace mercer::detail

@@ -56,4 +56,18 @@ void require_data(const ConstView& view, const char* name) {
     }
 }
 
+void require_weights(const ConstView& weights, Index rows) {
+    require(weights.rows == rows && weights.cols == 1,
+            "sample_weight must hold one weight for each of the ", rows,
+            " rows, but its shape is (", weights.rows, ", ", weights.cols, ")");
+    require_data(weights, "sample_weight");
+    if (const auto found = find_outside(weights, 0, std::numeric_limits<double>::max())) {
+        throw std::invalid_argument(text("sample_weight must not be negative, got ",
+                                         entry(weights, found->first, 0), " in row ",
+                                         found->first));
+    }
+    require(find_outside(weights, 0, 0).has_value(),
+            "sample_weight is all zero: at least one weight must be positive");
+}
+
 }  // namespace mercer

@@ -90,15 +90,18 @@ double available_memory(const std::string& root) {
     return available;
 }
 
+double affordable(double wanted, const Execution& execution) {
+    if (execution.max_memory != 0) {
+        return std::min(wanted, static_cast<double>(execution.max_memory));
+    }
+    // Asking the system takes longer than a small call does.
+    return wanted < 64e6 ? wanted : std::min(wanted, 0.9 * available_memory());
+}
+
 void detail::check_memory(double bytes, const char* task, const char* way_out,
                           const Execution& execution) {
     const bool given = execution.max_memory != 0;
-    // Asking the system takes longer than a small call does.
-    if (!given && bytes < 64e6) {
-        return;
-    }
-    const double budget =
-        given ? static_cast<double>(execution.max_memory) : 0.9 * available_memory();
+    const double budget = affordable(bytes, execution);
     if (bytes > budget) {
         throw MemoryError(
             text(task, " needs ", size_text(bytes), " of memory, but ",

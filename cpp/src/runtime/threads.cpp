@@ -113,12 +113,33 @@ void Team::wait_for(const std::atomic<Index>& counter, Index value) {
     }
 }
 
+Team::Span::Span(Team& team, const char* name) : team_(team), name_(name) {
+    if (team_.span_ == nullptr) {
+        team_.span_ = this;
+    }
+}
+
+Team::Span::~Span() {
+    if (team_.span_ == this) {
+        team_.span_ = nullptr;
+    }
+}
+
+void Team::Span::cover(double from, double to) {
+    from_ = std::clamp(from, 0.0, 1.0);
+    to_ = std::clamp(to, from_, 1.0);
+}
+
 void Team::report(double task_share) {
     if (!execution_.progress) {
         return;
     }
     const double share = stage_.work_share == nullptr ? task_share : stage_.work_share(task_share);
-    if (!execution_.progress({stage_.name, share})) {
+    const Progress progress =
+        span_ == nullptr
+            ? Progress{stage_.name, share}
+            : Progress{span_->name_, span_->from_ + share * (span_->to_ - span_->from_)};
+    if (!execution_.progress(progress)) {
         throw Cancelled("cancelled by the progress callback");
     }
     last_report_ = std::chrono::steady_clock::now();

@@ -16,6 +16,11 @@ struct Stage {
 
     // From the share of tasks done to the share of work, where tasks are uneven.
     double (*work_share)(double) = nullptr;
+
+    // For tasks that call the user's code, which may not run inside an OpenMP region.
+    [[nodiscard]] Stage serial_if(bool serial) const {
+        return {name, serial ? 0 : flops, work_share};
+    }
 };
 
 // The threads of one call into the library.
@@ -33,6 +38,39 @@ class Team {
         run(stage, tasks, std::ref(body));
     }
 
+    // Runs merge(task, compute(task)) for each task. The merges take turns, in the tasks' order.
+    template <class Compute, class Merge>
+    void reduce(const Stage& stage, Index tasks, Compute compute, Merge merge) {
+        std::atomic<Index> merged{0};
+        for_each(stage, tasks, [&](Index task) {
+            const auto part = compute(task);
+            wait_for(merged, task);
+            merge(task, part);
+            merged.store(task + 1, std::memory_order_release);
+        });
+    }
+
+    // While it lives, the stages are reported as parts of one, unless an earlier Span lives too.
+    class Span {
+      public:
+        Span(Team& team, const char* name);
+        Span(const Span&) = delete;
+        Span& operator=(const Span&) = delete;
+        ~Span();
+
+        // The stages from now on each cover this part of the whole.
+        void cover(double from, double to);
+
+      private:
+        friend Team;
+        Team& team_;
+        const char* name_;
+        double from_ = 0;
+        double to_ = 0;
+    };
+
+    [[nodiscard]] const Execution& execution() const { return execution_; }
+
     // A long task calls this every few milliseconds. It throws if the loop is being stopped.
     void checkpoint();
 
@@ -47,6 +85,7 @@ class Team {
     std::thread::id caller_ = std::this_thread::get_id();
     std::chrono::steady_clock::time_point last_report_;
     Stage stage_{};
+    const Span* span_ = nullptr;
     Index tasks_ = 0;
     bool awake_ = false;  // an earlier stage ran in parallel
     std::atomic<Index> finished_{0};

@@ -1,6 +1,8 @@
 // Typed access to the views that cross the library's boundary.
 #pragma once
 
+#include <vector>
+
 #include "mercer/detail/view.hpp"
 
 namespace mercer {
@@ -8,6 +10,8 @@ namespace mercer {
 using detail::ConstView;
 using detail::Precision;
 using detail::View;
+
+using Indices = std::vector<Index>;
 
 template <class T>
 struct Strided {
@@ -46,6 +50,11 @@ inline ConstView subview(ConstView view, Index row, Index col, Index rows, Index
 
 inline ConstView rows_of(const ConstView& view, Index first, Index count) {
     return subview(view, first, 0, count, view.cols);
+}
+
+template <class Container>
+Index count_of(const Container& items) {
+    return static_cast<Index>(items.size());
 }
 
 constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }

@@ -171,6 +171,35 @@ MERCER_INLINE Vectors<T, N> atan2(const Vectors<T, N>& y, const Vectors<T, N>& x
     return if_less(x, y, pi<T> / 2 - angle, angle);
 }
 
+// Turns the sine s and cosine c on by n quarter turns, where `rounded` is n + rounder.
+template <class T, int N>
+MERCER_INLINE void turn(const Vectors<T, N>& rounded, const Vectors<T, N>& s,
+                        const Vectors<T, N>& c, Vectors<T, N>& sine, Vectors<T, N>& cosine) {
+    constexpr int second_bit_to_sign = 8 * sizeof(T) - 2;
+    MERCER_UNROLL
+    for (int i = 0; i < N; ++i) {
+        const auto quadrant = to_bits<T>(rounded.v[i]);
+        const auto swap = -(quadrant & 1) & (to_bits<T>(s.v[i]) ^ to_bits<T>(c.v[i]));
+        sine.v[i] =
+            from_bits<T>(to_bits<T>(s.v[i]) ^ swap ^ ((quadrant & 2) << second_bit_to_sign));
+        cosine.v[i] =
+            from_bits<T>(to_bits<T>(c.v[i]) ^ swap ^ (((quadrant + 1) & 2) << second_bit_to_sign));
+    }
+}
+
+// Reducing quarter turns is exact, so this takes any finite angle.
+template <class T, int N>
+MERCER_INLINE void sincos_of_quarter_turns(const Vectors<T, N>& x, Vectors<T, N>& sine,
+                                           Vectors<T, N>& cosine) {
+    using C = Constants<T>;
+    const auto rounded = x + C::rounder;
+    // The clamp acts only on angles too large to have a fraction. It keeps a NaN.
+    const auto r = max(T(-0.5), min(T(0.5), x - (rounded - C::rounder))) * (pi<T> / 2);
+    const auto square = r * r;
+    turn(rounded, fma(horner(square, C::sin) * square, r, r),
+         fma(square, fma(horner(square, C::cos), square, T(-0.5)), T(1)), sine, cosine);
+}
+
 // For |x| up to greatest_angle.
 template <class T, int N>
 MERCER_INLINE void sincos(const Vectors<T, N>& x, Vectors<T, N>& sine, Vectors<T, N>& cosine) {
@@ -187,16 +216,7 @@ MERCER_INLINE void sincos(const Vectors<T, N>& x, Vectors<T, N>& sine, Vectors<T
     const auto square = r * r;
     const auto s = r + fma(horner(square, C::sin) * square, r, tail);
     const auto c = fma(square, fma(horner(square, C::cos), square, T(-0.5)), -(r * tail)) + T(1);
-    constexpr int second_bit_to_sign = 8 * sizeof(T) - 2;
-    MERCER_UNROLL
-    for (int i = 0; i < N; ++i) {
-        const auto quadrant = to_bits<T>(rounded.v[i]);
-        const auto swap = -(quadrant & 1) & (to_bits<T>(s.v[i]) ^ to_bits<T>(c.v[i]));
-        sine.v[i] =
-            from_bits<T>(to_bits<T>(s.v[i]) ^ swap ^ ((quadrant & 2) << second_bit_to_sign));
-        cosine.v[i] =
-            from_bits<T>(to_bits<T>(c.v[i]) ^ swap ^ (((quadrant + 1) & 2) << second_bit_to_sign));
-    }
+    turn(rounded, s, c, sine, cosine);
 }
 
 }  // namespace

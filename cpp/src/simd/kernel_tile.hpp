@@ -30,7 +30,13 @@ class Strip {
         const Index count = vectors * Rows;
         int top = -1;
         for (const Step<T>* step = block.steps; step != block.steps + block.step_count; ++step) {
-            if (step->operation == Operation::term) {
+            if (step->operation == Operation::term && step->metric == Metric::given) {
+                ++top;
+                for (Index i = 0; i < count; ++i) {
+                    stack_[top][i] = load(step->values + (row + i % Rows) * step->values_stride +
+                                          col + i / Rows * lanes<T>);
+                }
+            } else if (step->operation == Operation::term) {
                 ++top;
                 apply_metric<T, Rows, tile_cols>(*step, from(block.x, row, 0),
                                                  from(block.z, col, 0), vectors, stack_[top]);
@@ -63,7 +69,7 @@ MERCER_INLINE Bits<T> nonfinite_lanes(Vector<T> value) {
 }
 
 template <class T, int Rows>
-bool store_rows(const KernelBlock<T>& block, Index row, Destination<T> out) {
+bool store_rows(const KernelBlock<T>& block, Index row, Layout<T> out) {
     Bits<T> nonfinite = {};
     Strip<T, Rows> strip;
     T* target = out.data + row * out.row_stride;
@@ -88,22 +94,37 @@ bool store_rows(const KernelBlock<T>& block, Index row, Destination<T> out) {
 }
 
 template <class T>
-bool kernel_store(const KernelBlock<T>& block, Destination<T> out) {
+bool kernel_store(const KernelBlock<T>& block, Layout<T> out) {
     bool finite = true;
-    Index row = 0;
-    for (; row + strip_rows <= block.rows; row += strip_rows) {
-        finite &= store_rows<T, strip_rows>(block, row, out);
-    }
-    for (; row < block.rows; ++row) {
-        finite &= store_rows<T, 1>(block, row, out);
-    }
+    for_each_group<strip_rows>(block.rows, [&](auto rows, Index row) {
+        finite &= store_rows<T, decltype(rows)::value>(block, row, out);
+    });
     return finite;
+}
+
+// out += the strip's transpose times u, for one target.
+template <class T, int Rows>
+MERCER_INLINE void mirror_strip(const Vector<T>* values, Index vectors, Panels<const T> u,
+                                Panels<T> out) {
+    Vector<T> factors[Rows];
+    MERCER_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+        factors[r] = broadcast(*address(u, r, 0));
+    }
+    for (Index c = 0; c < vectors; ++c, out.data += out.stride) {
+        Vector<T> sum = values[c * Rows] * factors[0];
+        MERCER_UNROLL
+        for (int r = 1; r < Rows; ++r) {
+            sum = fma(values[c * Rows + r], factors[r], sum);
+        }
+        store(out.data, load(out.data) + sum);
+    }
 }
 
 // Each lane sums its columns in order, however many rows the strip has.
 template <class T, int Rows>
-void multiply_rows(const KernelBlock<T>& block, Index row, Panels<const T> v, Index targets,
-                   T* out) {
+void multiply_rows(const KernelBlock<T>& block, Index row, Panels<const T> v, Index targets, T* out,
+                   const Mirror<T>* mirror) {
     Vectors<T, Rows> sums[most_fused_targets];
     for (Index t = 0; t < targets; ++t) {
         sums[t] = T(0);
@@ -122,46 +143,25 @@ void multiply_rows(const KernelBlock<T>& block, Index row, Panels<const T> v, In
                 }
             }
             sums[t] = sum;
+            if (mirror != nullptr) {
+                mirror_strip<T, Rows>(values, vectors, from(mirror->u, row, t),
+                                      from(mirror->out, col, t));
+            }
         }
     }
     for (Index t = 0; t < targets; ++t) {
         for (int r = 0; r < Rows; ++r) {
-            T total = 0;
-            for (Index lane = 0; lane < lanes<T>; ++lane) {
-                total += sums[t].v[r][lane];
-            }
-            out[(row + r) * targets + t] += total;
+            out[(row + r) * targets + t] += sum_of_lanes<T>(sums[t].v[r]);
         }
     }
 }
 
 template <class T>
-void kernel_multiply(const KernelBlock<T>& block, Panels<const T> v, Index targets, T* out) {
-    Index row = 0;
-    for (; row + strip_rows <= block.rows; row += strip_rows) {
-        multiply_rows<T, strip_rows>(block, row, v, targets, out);
-    }
-    for (; row < block.rows; ++row) {
-        multiply_rows<T, 1>(block, row, v, targets, out);
-    }
-}
-
-// Takes the diagonal of small square blocks, so that it equals the Gram matrix's to the last bit.
-template <class T>
-bool kernel_diagonal(const KernelBlock<T>& block, T* out) {
-    constexpr Index side = Strip<T, strip_rows>::tile_cols * lanes<T>;
-    bool finite = true;
-    for (Index first = 0; first < block.rows; first += side) {
-        const Index count = smaller(side, block.rows - first);
-        const Panels<const T> points = from(block.x, first, 0);
-        T square[side * side];
-        finite &= kernel_store<T>({block.steps, block.step_count, points, count, points, count},
-                                  {square, side, lanes<T>});
-        for (Index i = 0; i < count; ++i) {
-            out[first + i] = square[i * side + i];
-        }
-    }
-    return finite;
+void kernel_multiply(const KernelBlock<T>& block, Panels<const T> v, Index targets, T* out,
+                     const Mirror<T>* mirror) {
+    for_each_group<strip_rows>(block.rows, [&](auto rows, Index row) {
+        multiply_rows<T, decltype(rows)::value>(block, row, v, targets, out, mirror);
+    });
 }
 
 }  // namespace

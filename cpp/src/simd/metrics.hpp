@@ -120,6 +120,7 @@ template <class T, int Rows, int Cols>
             return sweep([=, ramp = step.metric == Metric::arc_ramp](const Tile& t) {
                 return t.arc_cosines(count - 1, ramp);
             });
+        case Metric::given:  // the strip copies these itself
         case Metric::constant:
             return sweep([&](const Tile&) { return typename Tile::Values(step.constant); });
     }

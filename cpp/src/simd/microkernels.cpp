@@ -3,8 +3,10 @@
 #include "simd/kernel_tile.hpp"
 #include "simd/product.hpp"
 #include "simd/table.hpp"
+#include "simd/thin_product.hpp"
 #include "simd/transpose.hpp"
 #include "simd/triangular.hpp"
+#include "simd/waves.hpp"
 
 namespace mercer::simd {
 namespace {
@@ -13,11 +15,10 @@ template <class T>
 constexpr Microkernels<T> microkernels_of() noexcept {
     static_assert(block_multiple % product_tile_rows<T> == 0);
     static_assert(product_tile_rows<T> % product_tile_cols == 0);
-    return {lanes<T>,        product_tile_rows<T>, product_tile_cols,
-            kernel_store<T>, kernel_multiply<T>,   kernel_diagonal<T>,
-            product<T>,      solve<T, true>,       solve<T, false>,
-            factor<T>,       transpose<T>,         exp_array<T>,
-            sincos_array<T>};
+    return {lanes<T>,           product_tile_rows<T>, product_tile_cols, kernel_store<T>,
+            kernel_multiply<T>, wave_store<T>,        multiply<T>,       multiply_transposed<T>,
+            product<T>,         solve<T, true>,       solve<T, false>,   factor<T>,
+            transpose<T>,       exp_array<T>,         sincos_array<T>};
 }
 
 }  // namespace

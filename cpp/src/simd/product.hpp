@@ -134,11 +134,6 @@ struct ProductTile {
     }
 };
 
-template <int N>
-struct Constant {
-    static constexpr int value = N;
-};
-
 // Calls visit(height, row) for strips of whole register tiles, then for the lower strip left over.
 template <class T, class Visit>
 MERCER_INLINE void for_each_strip(Index first, Index end, Visit visit) {
@@ -216,10 +211,12 @@ template <class T>
 void product(Product kind, Index m, Index n, Index k, Panels<const T> a, Panels<const T> b,
              Panels<T> c) {
     [[maybe_unused]] const FlushSubnormals flush;
-    if (kind == Product::subtract_abt || kind == Product::subtract_abt_lower) {
-        update<T, true>(-1, kind == Product::subtract_abt_lower, m, n, k, a, b, c);
-    } else {
+    if (kind == Product::subtract_ab || kind == Product::add_ab) {
         update<T, false>(kind == Product::add_ab ? 1 : -1, false, m, n, k, a, b, c);
+    } else {
+        const bool lower = kind == Product::subtract_abt_lower || kind == Product::add_abt_lower;
+        const bool add = kind == Product::add_abt || kind == Product::add_abt_lower;
+        update<T, true>(add ? 1 : -1, lower, m, n, k, a, b, c);
     }
 }
 

@@ -36,6 +36,7 @@ enum class Metric : std::uint8_t {
     minimum,            // min(x, z), one feature
     arc_step,           // the arc-cosine kernels, on a unit vector followed by its factor
     arc_ramp,
+    given,  // the step's values, which the driver has computed for this block
 };
 
 // ...and maps s = scale * t to the kernel's value.
@@ -66,6 +67,8 @@ struct Step {
     Index first_feature;
     Index features;
     const T* weights;  // w above, one per feature; null for all ones
+    const T* values;   // row-major, each row padded to a multiple of tile_vectors vectors
+    Index values_stride;
     T scale;
     T constant;
 };
@@ -84,13 +87,27 @@ struct KernelBlock {
     Index cols;
 };
 
-// Where a block's entry (i, j) goes: data[i * row_stride + (j / lanes) * panel_stride + j % lanes].
-// That covers a row-major array, and a panel matrix of the transpose.
+// Entry (i, j) is data[i * row_stride + (j / lanes) * panel_stride + j % lanes]. That covers a
+// row-major array, and a panel matrix of the transpose.
 template <class T>
-struct Destination {
+struct Layout {
     T* data;
     Index row_stride;
     Index panel_stride;
+};
+
+// A column-major array.
+template <class T>
+struct Columns {
+    T* data;
+    Index stride;
+};
+
+// The other half of a symmetric product: out (cols x targets) += block' * u (rows x targets).
+template <class T>
+struct Mirror {
+    Panels<const T> u;
+    Panels<T> out;
 };
 
 constexpr Index most_fused_targets = 8;
@@ -98,8 +115,10 @@ constexpr Index most_fused_targets = 8;
 enum class Product : std::uint8_t {
     subtract_abt,        // C -= A B'
     subtract_abt_lower,  // the same, skipping tiles wholly above the diagonal
-    subtract_ab,         // C -= A B
-    add_ab,              // C += A B
+    add_abt,             // C += A B'
+    add_abt_lower,
+    subtract_ab,  // C -= A B
+    add_ab,       // C += A B
 };
 
 template <class T>
@@ -109,15 +128,25 @@ struct Microkernels {
     Index tile_cols;
 
     // Stores the block. Returns whether all of it is finite.
-    bool (*kernel_store)(const KernelBlock<T>& block, Destination<T> out);
+    bool (*kernel_store)(const KernelBlock<T>& block, Layout<T> out);
 
     // out (rows x targets, row-major) += block * v (cols x targets), for at most
     // most_fused_targets. The rest of the last panel is zero, in z and in v.
-    // A row's result does not depend on the other rows.
-    void (*kernel_multiply)(const KernelBlock<T>& block, Panels<const T> v, Index targets, T* out);
+    // A row's result does not depend on the other rows. `mirror` may be null.
+    void (*kernel_multiply)(const KernelBlock<T>& block, Panels<const T> v, Index targets, T* out,
+                            const Mirror<T>* mirror);
 
-    // out[i] = k(x_i, x_i); z is not used. Returns whether all of it is finite.
-    bool (*kernel_diagonal)(const KernelBlock<T>& block, T* out);
+    // The block's values are angles in quarter turns. Stores amplitude times the cosine and the
+    // sine of each, side by side; an odd `width` omits the last sine. Returns whether all are
+    // finite.
+    bool (*wave_store)(const KernelBlock<T>& block, T amplitude, Index width, Layout<T> out);
+
+    // out += A v, and out += A' v, for A (rows x cols) and a v of `targets` columns. They need no
+    // packing or padding. In the first, a row's result does not depend on the other rows.
+    void (*multiply)(Index rows, Index cols, Layout<const T> a, Index targets, Columns<const T> v,
+                     Columns<T> out);
+    void (*multiply_transposed)(Index rows, Index cols, Layout<const T> a, Index targets,
+                                Columns<const T> v, Columns<T> out);
 
     // C is m x n and A is m x k. m is a multiple of lanes, and n of tile_cols. k is a multiple of
     // tile_cols where B is transposed, else of lanes.
@@ -133,8 +162,8 @@ struct Microkernels {
     // row whose pivot is not above its entry in `least_pivots`, or n.
     Index (*factor)(Index n, Panels<T> a, const T* least_pivots);
 
-    // out[j * stride + i] = in[i * stride + j]; cols is a multiple of lanes.
-    void (*transpose)(Index rows, Index cols, const T* in, T* out, Index stride);
+    // out(j, i) = in(i, j)
+    void (*transpose)(Index rows, Index cols, Layout<const T> in, Layout<T> out);
 
     // Within 2 ulp. exp gives zero below about e^-708 (e^-87 for float), never a subnormal.
     void (*exp)(Index n, const T* x, T* out);

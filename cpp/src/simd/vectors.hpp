@@ -182,6 +182,29 @@ MERCER_INLINE Vector<T> abs(Vector<T> value) {
 }
 
 template <class T>
+MERCER_INLINE T sum_of_lanes(Vector<T> value) {
+    T sum = 0;
+    for (Index i = 0; i < lanes<T>; ++i) {
+        sum += value[i];
+    }
+    return sum;
+}
+
+// Lane j is lane Pattern::source(j) of a followed by b.
+template <class T, class Pattern, int... Lane>
+MERCER_INLINE Vector<T> shuffle(Vector<T> a, Vector<T> b) {
+    if constexpr (sizeof...(Lane) < lanes<T>) {
+        return shuffle<T, Pattern, Lane..., sizeof...(Lane)>(a, b);
+    } else {
+#if defined(__clang__)
+        return __builtin_shufflevector(a, b, Pattern::source(Lane)...);
+#else
+        return __builtin_shuffle(a, b, Bits<T>{Pattern::source(Lane)...});
+#endif
+    }
+}
+
+template <class T>
 MERCER_INLINE bool any_bit_set(Bits<T> bits) {
     typename Native<T>::Word all = 0;
     for (Index i = 0; i < lanes<T>; ++i) {
@@ -201,6 +224,11 @@ MERCER_INLINE T* address(Panels<T> m, Index r, Index c) {
 }
 
 template <class T>
+MERCER_INLINE T* address(Layout<T> m, Index i, Index j) {
+    return address(Panels<T>{m.data, m.panel_stride}, j, 0) + i * m.row_stride;
+}
+
+template <class T>
 MERCER_INLINE Panels<T> from(Panels<T> m, Index r, Index c) {
     return {address(m, r, c), m.stride};
 }
@@ -208,6 +236,23 @@ MERCER_INLINE Panels<T> from(Panels<T> m, Index r, Index c) {
 template <class T>
 MERCER_INLINE Panels<const T> read_only(Panels<T> m) {
     return {m.data, m.stride};
+}
+
+template <int N>
+struct Constant {
+    static constexpr int value = N;
+};
+
+// Calls visit(size, first) for whole groups of Size, then for the rest one by one.
+template <int Size, class Visit>
+MERCER_INLINE void for_each_group(Index count, Visit visit) {
+    Index first = 0;
+    for (; first + Size <= count; first += Size) {
+        visit(Constant<Size>{}, first);
+    }
+    for (; first < count; ++first) {
+        visit(Constant<1>{}, first);
+    }
 }
 
 constexpr Index smaller(Index a, Index b) { return a < b ? a : b; }

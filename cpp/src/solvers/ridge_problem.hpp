@@ -1,29 +1,78 @@
-// The linear system of exact ridge regression, apart from how it is solved.
+// Ridge regression at one alpha, apart from how it is solved.
 //
-// With S = sqrt(W) and c = S u, it is (S K S + alpha I) u + b s = S y, where s is S's diagonal.
-// With an intercept s'u = 0; without one b = 0. In this form weights may be zero.
+// With S = sqrt(W) and c = S u, the exact system is (S K S + alpha I) u + b s = S y, where s is S's
+// diagonal. With an intercept s'u = 0; without one b = 0. In this form weights may be zero.
 #pragma once
 
-#include "kernels/gram_matrix.hpp"
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "linalg/conjugate_gradients.hpp"
 #include "linalg/dense.hpp"
+#include "mercer/errors.hpp"
+#include "mercer/ridge.hpp"
+#include "runtime/checks.hpp"
 
 namespace mercer {
 
+// In units where the largest weight and the largest target are about 1.
 struct RidgeProblem {
-    const GramMatrix& gram;
-    Eigen::VectorXd root_weights;  // s
-    Eigen::MatrixXd targets;       // y, n x t
-    double alpha;
-    bool fit_intercept;
-    double tol;
+    static constexpr int most_iterations = 10'000;
+
+    Vector root_weights;  // s; empty for all ones
+    Matrix targets;       // y, n x t
+    double alpha = 0;
+    bool fit_intercept = false;
+    Solver solver = Solver::automatic;
+    double tol = 0;
+    std::optional<int> max_iter;
+
+    [[nodiscard]] bool weighted() const { return root_weights.size() != 0; }
+    [[nodiscard]] double root_weight(Index row) const { return weighted() ? root_weights[row] : 1; }
+
+    // S m
+    [[nodiscard]] Matrix scaled(Matrix m) const {
+        if (weighted()) {
+            m.array().colwise() *= root_weights.array();
+        }
+        return m;
+    }
+
+    [[nodiscard]] CgOptions iterating() const { return {tol, max_iter.value_or(most_iterations)}; }
+
+    // Refinement in the same precision gains all that it can in a few steps.
+    [[nodiscard]] CgOptions refining() const {
+        return {tol, std::min(max_iter.value_or(8), 8), true};
+    }
 };
 
+// A column for each target.
 struct RidgeSolution {
-    Eigen::MatrixXd dual_coef;  // c, n x t
-    Eigen::VectorXd intercept;
-    Eigen::VectorXd rkhs_norm;
-    double residual = 0;  // the worst of the targets
-    int iterations = 0;
+    Matrix dual_coef;
+    Matrix coef;  // of explicit features, or the states of a chain
+    RowVector intercept;
+    RowVector rkhs_norm;
+    Summary summary;
 };
+
+inline Summary summarise(const char* solver, const CgResult& result, Index rank) {
+    return {solver, result.outcome == CgOutcome::converged, result.iterations, result.residual,
+            rank};
+}
+
+inline void require_finite_coefficients(const Eigen::Ref<const Matrix>& values) {
+    if (std::isnan((values * 0).sum())) {
+        throw NumericalError("the coefficients overflow; scale y down or raise alpha");
+    }
+}
+
+// A factor that cannot give two digits met a pivot that was only rounding error.
+inline void require_regular(const Summary& direct) {
+    if (!direct.converged && direct.residual > 1e-2) {
+        throw SingularError(text("the matrix is singular to working precision (relative residual ",
+                                 direct.residual, ")"));
+    }
+}
 
 }  // namespace mercer

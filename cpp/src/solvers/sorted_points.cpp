@@ -1,6 +1,6 @@
 // A distribution sort: one parallel pass deals the samples into buckets that fit in cache, and a
 // second deals each bucket into about as many bins as it has samples.
-#include "solvers/sorted_samples.hpp"
+#include "solvers/sorted_points.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -18,6 +18,11 @@ constexpr Index samples_per_chunk = Index{1} << 18;
 constexpr Index insertion_limit = 24;
 constexpr int deepest_dealing = 4;
 constexpr double flops_per_sample = 200;  // for one pass, in the packed product's terms
+
+struct Sample {
+    double x;
+    Index row;
+};
 
 // Rounding is monotonic, so a larger x never gets an earlier bin.
 struct Bins {
@@ -95,9 +100,7 @@ Bins first_bins(const ConstView& x) {
     return {low, high, std::min(most_buckets, ceil_div(x.rows, samples_per_bucket))};
 }
 
-}  // namespace
-
-Buffer<Sample> sort_samples(Team& team, const ConstView& x, const ConstView& y) {
+Buffer<Sample> sort_samples(Team& team, const ConstView& x) {
     const Index n = x.rows;
     const Stage stage{"sorting", times(n, flops_per_sample)};
     const Bins bins = first_bins(x);
@@ -123,15 +126,60 @@ Buffer<Sample> sort_samples(Team& team, const ConstView& x, const ConstView& y) 
         }
     }
     Buffer<Sample> samples(n);
-    for_each_sample([&](Index& position, double value, Index i) {
-        samples[position++] = {value, entry(y, i, 0), i};
-    });
+    for_each_sample(
+        [&](Index& position, double value, Index i) { samples[position++] = {value, i}; });
 
     team.for_each(stage, bins.count, [&](Index bucket) {
         const Index start = bucket == 0 ? 0 : next(chunks - 1, bucket - 1);
         sort_bucket(team, samples.data() + start, next(chunks - 1, bucket) - start, 0);
     });
     return samples;
+}
+
+// Calls use(i) for i below `count`, in parallel.
+template <class Use>
+void for_each_row(Team& team, Index count, Use use) {
+    team.for_each({"sorting", times(count, flops_per_sample)}, ceil_div(count, samples_per_chunk),
+                  [&](Index chunk) {
+                      const Index end = std::min(count, (chunk + 1) * samples_per_chunk);
+                      for (Index i = chunk * samples_per_chunk; i < end; ++i) {
+                          use(i);
+                      }
+                  });
+}
+
+}  // namespace
+
+SortedPoints::SortedPoints(Team& team, const ConstView& column) : x(to_matrix(column)) {
+    if (!std::is_sorted(x.data(), x.data() + x.size())) {
+        const Buffer<Sample> samples = sort_samples(team, view(x));
+        rows = Buffer<Index>(x.size());
+        for_each_row(team, x.size(), [&](Index i) {
+            x(i) = samples[i].x;
+            rows[i] = samples[i].row;
+        });
+    }
+}
+
+Matrix SortedPoints::sorted(Team& team, const Matrix& values) const {
+    if (came_sorted()) {
+        return values;
+    }
+    Matrix result = large_matrix(values.rows(), values.cols());
+    for (Index t = 0; t < values.cols(); ++t) {
+        for_each_row(team, x.size(), [&](Index i) { result(i, t) = values(rows[i], t); });
+    }
+    return result;
+}
+
+void SortedPoints::restore_order(Team& team, Matrix& values) const {
+    if (!came_sorted()) {
+        Matrix result = large_matrix(values.rows(), values.cols());
+        for (Index t = 0; t < values.cols(); ++t) {
+            for_each_row(team, x.size(), [&](Index i) { result(rows[i], t) = values(i, t); });
+        }
+        values = std::move(result);
+    }
 }
 
 }  // namespace mercer

@@ -1,0 +1,100 @@
+#include "features/drawn_features.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/callbacks.hpp"
+#include "kernels/program.hpp"
+
+namespace mercer {
+namespace {
+
+template <class T>
+PanelMatrix<T> pack_columns(const Matrix& columns) {
+    PanelMatrix<T> packed(columns.cols(), columns.rows(), simd::spare_panels);
+    pack(view(columns).transposed(), packed.write());
+    return packed;
+}
+
+template <class T>
+void activate(Activation activation, MatrixOf<T>& values) {
+    if (activation == Activation::step) {
+        values = (values.array() > 0).template cast<T>();
+    } else if (activation == Activation::relu) {
+        values = values.cwiseMax(T(0));
+    }
+}
+
+}  // namespace
+
+template <class T>
+DrawnFeatures<T>::DrawnFeatures(const Draws& draws)
+    : width_(draws.width),
+      columns_per_draw_(draws.frequencies.size() == 0 ? 1 : 2),
+      count_(ceil_div(width_, columns_per_draw_)),
+      amplitude_(static_cast<T>(draws.amplitude)),
+      frequencies_(pack_columns<T>(draws.frequencies)),
+      bases_(draws.bases) {
+    for (const Neurons& neurons : draws.neurons) {
+        neurons_.emplace_back(neurons.activation, pack_columns<T>(neurons.directions));
+    }
+}
+
+template <class T>
+void DrawnFeatures<T>::store(const ConstView& x, T* out, Index stride) const {
+    const auto& kernels = microkernels<T>();
+    PanelMatrix<T> points(x.rows, x.cols + 1);
+    pack(x, points.write());
+    for_each_entry(points.write(0, x.cols), x.rows, 1, [](T& value, Index, Index) { value = 1; });
+    simd::Step<T> dot{};
+    dot.metric = simd::Metric::dot;
+    dot.features = x.cols + 1;
+    const auto products_with = [&](const PanelMatrix<T>& directions) {
+        return simd::KernelBlock<T>{&dot, 1, points.read(), x.rows, directions.read(), count_};
+    };
+
+    // A column of these is a row of the result.
+    Eigen::Map<MatrixOf<T>, 0, Eigen::OuterStride<>> result(out, width_, x.rows,
+                                                            Eigen::OuterStride<>(stride));
+    bool finite = std::isfinite(amplitude_);
+    if (columns_per_draw_ == 2) {
+        finite &= kernels.wave_store(products_with(frequencies_), amplitude_, width_,
+                                     row_major(out, stride));
+    } else {
+        result.setConstant(amplitude_);
+    }
+    MatrixOf<T> factors;
+    const auto apply_factors = [&] {
+        if (columns_per_draw_ == 1) {
+            result.array() *= factors.array();
+        } else {
+            result.array() *= MatrixOf<T>::NullaryExpr(width_, x.rows, [&](Index j, Index i) {
+                                  return factors(j / 2, i);
+                              }).array();
+        }
+    };
+    for (const auto& [activation, directions] : neurons_) {
+        factors.resize(count_, x.rows);
+        finite &=
+            kernels.kernel_store(products_with(directions), row_major(factors.data(), count_));
+        activate(activation, factors);
+        apply_factors();
+    }
+    for (const BasisChoice& choice : bases_) {
+        const Matrix basis = evaluate_basis(*choice.series.basis, count_of(choice.series.spectrum),
+                                            x, choice.series.columns_among(x.cols));
+        factors = MatrixOf<T>::NullaryExpr(count_, x.rows, [&](Index j, Index i) {
+            const Index function = choice.chosen[static_cast<std::size_t>(j)];
+            return function < 0 ? 1 : static_cast<T>(basis(i, function));
+        });
+        apply_factors();
+    }
+    if (!finite || (factors.size() != 0 && std::isnan((result * 0).sum()))) {
+        throw_kernel_overflow();
+    }
+}
+
+template class DrawnFeatures<float>;
+template class DrawnFeatures<double>;
+
+}  // namespace mercer

@@ -1,0 +1,98 @@
+// What a FeatureMap holds, and the blocks of features that every user of one streams.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <tuple>
+#include <utility>
+
+#include "kernels/point_set.hpp"
+#include "linalg/triangle.hpp"
+#include "mercer/features.hpp"
+
+namespace mercer {
+
+// Writes the raw features of a few rows, row-major. It runs within one task.
+template <class T>
+using StoreFeatures = std::function<void(Team&, const ConstView& x, T* out, Index stride)>;
+
+// The features are L^-1 times the raw ones, where there is a factor L.
+struct detail::FeatureState {
+    explicit FeatureState(Program<double> compiled) : program(std::move(compiled)) {}
+
+    Program<double> program;  // of the kernel; it checks the points
+    Index width = 0;          // of the raw features
+    Index n_components = 0;   // any further columns are zero
+    Index rank = 0;
+    double flops_per_entry = 0;
+
+    // The one for float is rough: it serves only where a solver has tested it and corrects it.
+    std::tuple<StoreFeatures<double>, StoreFeatures<float>> store;
+
+    // Nystrom's.
+    std::optional<Triangle<double>> factor;
+    Matrix centers;
+    Indices center_indices;
+    Indices kept;  // positions in `centers`, in the order of the raw features
+
+    [[nodiscard]] Stage stage(const char* name, Index rows, double more_flops_per_entry) const {
+        const Stage parallel{name, times(rows, width, flops_per_entry + more_flops_per_entry)};
+        return parallel.serial_if(program.calls_back());
+    }
+};
+
+using detail::FeatureState;
+
+// Raw features for a few rows at a time: so few that they stay in cache while they are used.
+template <class T>
+class FeatureBlock {
+  public:
+    static Index most_rows(const FeatureState& features, Index targets = 1) {
+        if (features.program.calls_back()) {
+            return 192;
+        }
+        // Wide points and many targets need more rows, to repay reading the centres or
+        // coefficients.
+        const Index cached = (Index{1} << 17) / (features.width * Index{sizeof(T)});
+        const Index wanted = std::max({cached, features.program.width() / 2, targets});
+        return std::clamp<Index>(round_up(wanted, 16), 16, 192);
+    }
+
+    // With `constant`, each row ends with one more feature, which is 1.
+    FeatureBlock(const FeatureState& features, Index rows, bool constant)
+        : features_(features),
+          cols_(features.width + (constant ? 1 : 0)),
+          stride_((ceil_div(cols_, 16) | 1) * 16),  // an odd multiple spreads rows over the cache
+          buffer_(rows * stride_) {
+        for (Index i = 0; constant && i < rows; ++i) {
+            row(i)[features.width] = 1;
+        }
+    }
+
+    void compute(Team& team, const ConstView& x) {
+        team.checkpoint();
+        std::get<StoreFeatures<T>>(features_.store)(team, x, buffer_.data(), stride_);
+    }
+
+    [[nodiscard]] Index cols() const { return cols_; }
+    [[nodiscard]] Index stride() const { return stride_; }
+    [[nodiscard]] T* row(Index i) const { return buffer_.data() + i * stride_; }
+    [[nodiscard]] Layout<const T> read(Index i = 0) const {
+        return row_major<const T>(row(i), stride_);
+    }
+
+  private:
+    const FeatureState& features_;
+    Index cols_;
+    Index stride_;
+    Buffer<T> buffer_;
+};
+
+// The width of the kernel's exact feature map; infinite if it has none.
+double exact_feature_count(const KernelNode& kernel, Index features);
+
+// Hands the raw features of X, times `coef`, to `sink`. No row depends on the other rows.
+void multiply_features(Team& team, const FeatureState& features, const ConstView& x,
+                       const Matrix& coef, const RowSink& sink);
+
+}  // namespace mercer

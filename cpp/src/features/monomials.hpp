@@ -1,0 +1,41 @@
+// The exact features of a linear, polynomial or constant kernel.
+#pragma once
+
+#include <vector>
+
+#include "kernels/expression.hpp"
+#include "runtime/views.hpp"
+
+namespace mercer {
+
+// Each of those is (u . v)^degree, where u is the root of coef0, if that is not zero, followed by
+// the point times the root of gamma. Its features are the monomials of that degree in u, each times
+// the root of its multinomial coefficient.
+class Monomials {
+  public:
+    // Multinomial coefficients overflow from about here.
+    static constexpr int highest_degree = 1000;
+
+    static bool suits(const detail::KernelNode& node);
+
+    // Known before anything is allocated.
+    static double count(const detail::KernelNode& node, Index features);
+
+    // Of scale * node.
+    Monomials(const detail::KernelNode& node, Index features, double scale);
+
+    [[nodiscard]] Index width() const { return count_of(factors_); }
+
+    // Row-major. Throws NumericalError if a value overflows.
+    template <class T>
+    void store(const ConstView& x, T* out, Index stride) const;
+
+  private:
+    Indices columns_;
+    int degree_ = 1;
+    double root_gamma_ = 1;
+    double root_coef0_ = 0;
+    std::vector<double> factors_;
+};
+
+}  // namespace mercer

@@ -1,0 +1,198 @@
+// Nystrom features: the kernel against some centres, whitened by the factor of the centres' own.
+#include <algorithm>
+#include <memory>
+#include <numeric>
+#include <utility>
+
+#include "features/feature_state.hpp"
+#include "kernels/gram_matrix.hpp"
+#include "linalg/cholesky.hpp"
+#include "linalg/pivoted_cholesky.hpp"
+#include "mercer/errors.hpp"
+#include "runtime/checks.hpp"
+#include "runtime/memory.hpp"
+
+namespace mercer::detail {
+namespace {
+
+Indices first_indices(Index count) {
+    Indices all(static_cast<std::size_t>(count));
+    std::iota(all.begin(), all.end(), 0);
+    return all;
+}
+
+void reserve(const Program<double>& program, Index pivoted_rows, Index centers,
+             const Execution& execution) {
+    check_memory(PivotedCholesky::bytes(pivoted_rows, centers) +
+                     4 * PointSet<double>::bytes(program, centers),
+                 text("A Nystrom map with ", centers, " centres").c_str(), "Lower n_components",
+                 execution);
+}
+
+template <class T>
+StoreFeatures<T> kernel_against(const Kernel& kernel, const ConstView& centers) {
+    auto points =
+        std::make_shared<const PointSet<T>>(Program<T>(kernel.node(), centers.cols), centers);
+    return [points](Team& team, const ConstView& x, T* out, Index stride) {
+        points->store_rows(team, x, row_major(out, stride));
+    };
+}
+
+// Once the centres, those kept and the factor are known.
+FeatureMap finish(const Kernel& kernel, FeatureState state) {
+    state.rank = count_of(state.kept);
+    if (state.kept.empty()) {  // the kernel is zero at every centre, and so is this one feature
+        state.kept = {0};
+        state.factor = Triangle<double>::with_capacity(1);
+        state.factor->grow(1);
+    }
+    state.width = count_of(state.kept);
+    state.flops_per_entry = state.program.flops_per_pair();
+    const Matrix kept = to_matrix(view(state.centers), state.kept);
+    std::get<0>(state.store) = kernel_against<double>(kernel, view(kept));
+    if (!state.program.calls_back()) {
+        std::get<1>(state.store) = kernel_against<float>(kernel, view(kept));
+    }
+    return FeatureMap(std::make_shared<const FeatureState>(std::move(state)));
+}
+
+// A factor in the given order is several times faster, and serves if pivoting would have dropped
+// nothing. Its pivots do not show that; the trace of the inverse bounds the least eigenvalue.
+std::optional<Triangle<double>> factor_in_order(Team& team, const GramMatrix& gram, double floor) {
+    const Index m = gram.size();
+    Triangle<double> factor = gram.triangle<double>(team);
+    try {
+        cholesky(team, factor);
+    } catch (const SingularError&) {
+        return std::nullopt;
+    }
+    constexpr Index probes = 8;
+    Random random(0, 0);
+    const Matrix whitened = solve(team, factor, Inverse::of_factor,
+                                  Matrix::NullaryExpr(m, probes, [&] { return random.normal(); }));
+    const double inverse_trace = whitened.squaredNorm() / probes;
+    return inverse_trace * floor < 0.1 ? std::optional(std::move(factor)) : std::nullopt;
+}
+
+void factor_centers(Team& team, const Kernel& kernel, FeatureState& state) {
+    const ConstView centers = view(state.centers);
+    const PointSet<double> points(state.program, centers);
+    const KernelGram gram(kernel.node(), points, centers);
+    const MatrixEntries entries = gram.entries(team);
+    state.n_components = centers.rows;
+    state.kept = first_indices(centers.rows);
+    state.factor = factor_in_order(team, gram, least_pivot(entries.diagonal, centers.rows));
+    if (!state.factor) {
+        PivotedCholesky pivoted(entries, {}, centers.rows, 0);
+        pivoted.extend(team, centers.rows);
+        state.kept = pivoted.pivots();
+        state.factor = std::move(pivoted.factor());
+    }
+}
+
+Indices uniform_rows(Index rows, const Vector& allowed, const FeatureOptions& options) {
+    Indices candidates;
+    for (Index i = 0; i < allowed.size(); ++i) {
+        if (allowed[i] > 0) {
+            candidates.push_back(i);
+        }
+    }
+    const Index count = candidates.empty() ? rows : count_of(candidates);
+    Indices chosen = count <= options.n_components
+                         ? first_indices(count)
+                         : Random(options.seed, 0).subset(count, options.n_components);
+    for (Index& row : chosen) {
+        row = candidates.empty() ? row : candidates[static_cast<std::size_t>(row)];
+    }
+    return chosen;
+}
+
+}  // namespace
+
+FeatureMap nystrom(const Kernel& kernel, const ConstView& x, const ConstView* weights,
+                   const FeatureOptions& options, const Execution& execution) {
+    require(options.n_components > 0, "n_components must be at least 1, got ",
+            options.n_components);
+    require_nonempty(x, "X");
+    FeatureState state(Program<double>(kernel.node(), x.cols));
+    const Index m = std::min(x.rows, options.n_components);
+    const bool uniform = options.centers == Centers::uniform;
+    reserve(state.program, uniform ? m : x.rows, m, execution);
+    state.program.check(x, "X");
+    Vector allowed;
+    if (weights != nullptr) {
+        require_weights(*weights, x.rows);
+        allowed = (to_matrix(*weights).array() > 0).cast<double>();
+    }
+
+    Team team(execution);
+    if (uniform) {
+        state.center_indices = uniform_rows(x.rows, allowed, options);
+        state.centers = to_matrix(x, state.center_indices);
+        factor_centers(team, kernel, state);
+    } else {
+        const MatrixEntries entries = kernel_entries(team, state.program, x);
+        PivotedCholesky pivoted(entries, allowed, m, options.seed);
+        pivoted.extend(team, m);
+        state.center_indices = pivoted.pivots().empty() ? Indices{0} : pivoted.pivots();
+        state.centers = to_matrix(x, state.center_indices);
+        state.n_components = m;
+        state.kept = first_indices(count_of(pivoted.pivots()));
+        state.factor = std::move(pivoted.factor());
+    }
+    return finish(kernel, std::move(state));
+}
+
+FeatureMap nystrom_at(const Kernel& kernel, const ConstView& centers, const Execution& execution) {
+    require_nonempty(centers, "centers");
+    FeatureState state(Program<double>(kernel.node(), centers.cols));
+    reserve(state.program, centers.rows, centers.rows, execution);
+    state.program.check(centers, "centers");
+    state.centers = to_matrix(centers);
+    Team team(execution);
+    factor_centers(team, kernel, state);
+    return finish(kernel, std::move(state));
+}
+
+const Indices& kept_centers(const FeatureState& features) { return features.kept; }
+
+void copy_factor(const FeatureState& features, const View& out) {
+    require(features.factor.has_value(), "these are not Nystrom features");
+    const Triangle<double>& factor = features.factor.value();
+    const Index edge = factor.edge();
+    with_entries(out, [&](auto target) {
+        using T = std::remove_reference_t<decltype(target(0, 0))>;
+        for (Index row = 0; row < out.rows; row += edge) {
+            for (Index col = 0; col < out.cols; col += edge) {
+                for_each_entry(factor.read(row / edge, std::min(row, col) / edge),
+                               std::min(edge, out.rows - row), std::min(edge, out.cols - col),
+                               [&](double value, Index i, Index j) {
+                                   target(row + i, col + j) =
+                                       col + j <= row + i ? static_cast<T>(value) : 0;
+                               });
+            }
+        }
+    });
+}
+
+FeatureMap assemble_nystrom(const Kernel& kernel, const ConstView& kept, const ConstView& factor,
+                            Index n_components) {
+    require_data(factor, "the factor");
+    require(factor.rows == kept.rows && factor.cols == kept.rows && kept.rows <= n_components,
+            "the factor does not match the centres");
+    FeatureState state(Program<double>(kernel.node(), kept.cols));
+    state.program.check(kept, "centers");
+    state.centers = to_matrix(kept);
+    state.kept = first_indices(kept.rows);
+    state.n_components = n_components;
+    const Execution execution;
+    Team team(execution);
+    state.factor.emplace(kept.rows).fill(
+        team, {"copying", 0},
+        [&](Index row, Index rows, Index col, Index cols, Panels<double> tile) {
+            pack(subview(factor, row, col, rows, cols), tile);
+        });
+    return finish(kernel, std::move(state));
+}
+
+}  // namespace mercer::detail

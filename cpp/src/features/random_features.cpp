@@ -1,0 +1,141 @@
+// Shares a map's columns among the terms of a kernel.
+//
+// Terms with an exact map take its columns. The stationary terms are sampled as one mixture, and
+// each other term by itself, since there is no telling its size. Those share the rest evenly.
+#include <algorithm>
+#include <limits>
+#include <memory>
+#include <utility>
+
+#include "features/drawn_features.hpp"
+#include "features/feature_state.hpp"
+#include "features/monomials.hpp"
+#include "runtime/checks.hpp"
+#include "runtime/memory.hpp"
+
+namespace mercer {
+namespace {
+
+using detail::KernelKind;
+
+constexpr Index most_components = std::numeric_limits<int>::max();
+
+struct Terms {
+    std::vector<Term> exact;
+    std::vector<std::vector<Term>> sampled{1};  // the first group is the stationary one
+    double most_factors = 0;
+
+    void add(const KernelNode& kernel, double outer_scale, Sampling sampling) {
+        const Term term = detail::unscaled(kernel);
+        const KernelNode& node = *term.node;
+        const double scale = outer_scale * term.scale;
+        if (node.kind == KernelKind::sum) {
+            add(*node.left, scale, sampling);
+            add(*node.right, scale, sampling);
+        } else if (Monomials::suits(node)) {
+            exact.push_back({&node, scale});
+        } else {
+            const LeafCounts leaves(node, sampling);
+            const bool stationary = leaves.factors == 0 && leaves.stationary > 0;
+            (stationary ? sampled.front() : sampled.emplace_back()).push_back({&node, scale});
+            most_factors = std::max(most_factors, leaves.factors);
+        }
+    }
+};
+
+template <class T>
+StoreFeatures<T> side_by_side(const std::vector<Draws>& draws,
+                              const std::shared_ptr<const std::vector<Monomials>>& exact,
+                              bool spare) {
+    auto drawn = std::make_shared<const std::vector<DrawnFeatures<T>>>(draws.begin(), draws.end());
+    return [drawn, exact, spare](Team&, const ConstView& x, T* out, Index stride) {
+        for (const DrawnFeatures<T>& part : *drawn) {
+            part.store(x, out, stride);
+            out += part.width();
+        }
+        for (const Monomials& part : *exact) {
+            part.store(x, out, stride);
+            out += part.width();
+        }
+        for (Index i = 0; spare && i < x.rows; ++i) {
+            out[i * stride] = 0;
+        }
+    };
+}
+
+}  // namespace
+
+double exact_feature_count(const KernelNode& kernel, Index features) {
+    const KernelNode& node = *detail::unscaled(kernel).node;
+    if (node.kind == KernelKind::sum) {
+        return exact_feature_count(*node.left, features) +
+               exact_feature_count(*node.right, features);
+    }
+    const bool exact = Monomials::suits(node) && node.degree <= Monomials::highest_degree;
+    return exact ? Monomials::count(node, features) : std::numeric_limits<double>::infinity();
+}
+
+FeatureMap random_features(const Kernel& kernel, Index n_features, const FeatureOptions& options,
+                           const Execution& execution) {
+    const Index m = options.n_components;
+    require(n_features > 0, "n_features must be at least 1, got ", n_features);
+    require(m > 0 && m <= most_components, "n_components must be at least 1 and below 2^31, got ",
+            m);
+    Terms terms;
+    terms.add(kernel.node(), 1, options.sampling);
+    if (terms.sampled.front().empty()) {
+        terms.sampled.erase(terms.sampled.begin());
+    }
+    FeatureState state(Program<double>(kernel.node(), n_features));
+
+    double exact_width = 0;
+    for (const Term& term : terms.exact) {
+        exact_width += Monomials::count(*term.node, n_features);
+    }
+    const Index groups = count_of(terms.sampled);
+    require(exact_width <= most_components, "the polynomial has ", exact_width,
+            " features, but the limit is 2^31. Lower the degree, or use Nystrom's features");
+    const Index least = static_cast<Index>(exact_width) + 2 * groups - (groups > 0 ? 1 : 0);
+    require(m >= least, "n_components is ", m, ", but this kernel needs at least ", least,
+            ": its linear and polynomial terms take ", exact_width, " columns");
+    const Index random_width = groups == 0 ? 0 : m - static_cast<Index>(exact_width);
+    // Each direction is kept in both precisions, and once more while it is drawn.
+    check_memory(
+        times(random_width, n_features + 1, 20, terms.most_factors + 0.5) + 64 * exact_width,
+        "The feature map", groups == 0 ? "Lower the degree" : "Lower n_components", execution);
+
+    // A column stays zero rather than split a pair, which would spoil the exact diagonal.
+    const bool spare = m % 2 == 0 && random_width % 2 == 1 && random_width > 2 * groups;
+    Team team(execution);
+    std::vector<Draws> draws;
+    for (Index group = 0, left = random_width - (spare ? 1 : 0); group < groups; ++group) {
+        const Index width = group + 1 == groups ? left : (left + 1) / (groups - group) / 2 * 2;
+        draws.push_back(draw_features(team, terms.sampled[static_cast<std::size_t>(group)],
+                                      n_features, width, options,
+                                      static_cast<std::uint64_t>(group) + 1));
+        left -= width;
+    }
+    auto exact = std::make_shared<std::vector<Monomials>>();
+    for (const Term& term : terms.exact) {
+        exact->emplace_back(*term.node, n_features, term.scale);
+    }
+
+    state.width = state.n_components = state.rank = random_width + static_cast<Index>(exact_width);
+    state.flops_per_entry =
+        groups == 0 ? 60
+                    : 45 + times(n_features) + terms.most_factors * (times(2, n_features) + 60);
+    std::get<0>(state.store) = side_by_side<double>(draws, exact, spare);
+    if (!state.program.calls_back()) {
+        std::get<1>(state.store) = side_by_side<float>(draws, exact, spare);
+    }
+    return FeatureMap(std::make_shared<const FeatureState>(std::move(state)));
+}
+
+FeatureMap polynomial_map(Index n_features, int degree, double gamma, double coef0,
+                          const Execution& execution) {
+    FeatureOptions options;
+    options.n_components = most_components;
+    return random_features(polynomial(degree, gamma, coef0), n_features, options, execution);
+}
+
+}  // namespace mercer

@@ -1,0 +1,91 @@
+#include "kernels/given_gram.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/checks.hpp"
+
+namespace mercer {
+namespace {
+
+// Copying an entry from memory, in the packed product's flops.
+constexpr double flops_per_read = 70;
+
+// Rounding in float32 passes; a matrix of something else does not.
+template <class Entries>
+void require_symmetric_rows(Entries k, Index top, Index bottom, double scale) {
+    const Index side = bottom - top;
+    for (Index left = 0; left < bottom; left += side) {
+        for (Index i = top; i < bottom; ++i) {
+            for (Index j = left; j < std::min(i, left + side); ++j) {
+                if (std::abs(k(i, j) - k(j, i)) >
+                    1e-4 * std::max<double>(scale, std::abs(k(i, j)))) {
+                    throw std::invalid_argument(
+                        text("the kernel matrix must be symmetric, but entry (", i, ", ", j,
+                             ") is ", k(i, j), " and entry (", j, ", ", i, ") is ", k(j, i)));
+                }
+            }
+        }
+    }
+}
+
+}  // namespace
+
+GivenGram::GivenGram(Team& team, const ConstView& matrix) : matrix_(matrix) {
+    const Index n = matrix.rows;
+    require_data(matrix, "the kernel matrix");
+    require(matrix.cols == n, "a precomputed kernel matrix must be square, but its shape is (", n,
+            ", ", matrix.cols, ")");
+    double scale = 0;
+    for (Index i = 0; i < n; ++i) {
+        scale = std::max(scale, std::abs(entry(matrix, i, i)));
+    }
+    constexpr Index side = 32;
+    team.for_each({"checking", times(n, n, flops_per_read)}, ceil_div(n, side), [&](Index task) {
+        with_entries(matrix, [&](auto entries) {
+            require_symmetric_rows(entries, task * side, std::min(n, (task + 1) * side), scale);
+        });
+    });
+}
+
+double GivenGram::flops_per_entry() const { return flops_per_read; }
+
+MatrixEntries GivenGram::entries(Team& /*team*/) const {
+    const auto gather = [this](const Indices& rows, const Indices& cols, Panels<double> out) {
+        with_entries(matrix_, [&](auto entries) {
+            // By symmetry, along the columns' rows: there are fewer of those to bring into cache.
+            for_each_entry(out, count_of(rows), count_of(cols),
+                           [&](double& value, Index i, Index j) {
+                               value = entries(cols[static_cast<std::size_t>(j)],
+                                               rows[static_cast<std::size_t>(i)]);
+                           });
+        });
+    };
+    return {Vector::NullaryExpr(size(), [this](Index i) { return entry(matrix_, i, i); }), gather,
+            4 * flops_per_read};
+}
+
+void GivenGram::store_block(Index row, Index rows, Index col, Index cols,
+                            Panels<double> out) const {
+    pack(subview(matrix_, row, col, rows, cols), out);
+    if (row == col) {
+        const ConstView block = subview(matrix_, row, col, rows, cols);
+        for_each_entry(out, rows, cols, [&](double& value, Index i, Index j) {
+            value = j > i ? entry(block, j, i) : value;
+        });
+    }
+}
+
+PointSet<double> columns_as_points(const ConstView& v) {
+    return {Program<double>(linear().node(), v.rows), v.transposed()};
+}
+
+void multiply_given(Team& team, const ConstView& k, const PointSet<double>& columns,
+                    const RowSink& sink) {
+    const Index count = columns.size();
+    const Buffer<double> product(k.rows * count);
+    columns.cross_gram(team, k, product.data(), count);
+    sink.write(0, {product.data(), Precision::float64, k.rows, count, count, 1});
+}
+
+}  // namespace mercer

@@ -1,0 +1,29 @@
+// Kernel values that the caller has computed.
+#pragma once
+
+#include "kernels/gram_matrix.hpp"
+
+namespace mercer {
+
+// Its lower triangle counts, where rounding has left the two apart.
+class GivenGram final : public GramMatrix {
+  public:
+    // Throws std::invalid_argument unless the matrix is finite, square and symmetric.
+    GivenGram(Team& team, const ConstView& matrix);
+
+    [[nodiscard]] Index size() const override { return matrix_.rows; }
+    [[nodiscard]] double flops_per_entry() const override;
+    [[nodiscard]] MatrixEntries entries(Team& team) const override;
+    void store_block(Index row, Index rows, Index col, Index cols,
+                     Panels<double> out) const override;
+
+  private:
+    ConstView matrix_;
+};
+
+// K V for given kernel values K is the linear kernel between the rows of K and the columns of V.
+PointSet<double> columns_as_points(const ConstView& v);
+void multiply_given(Team& team, const ConstView& k, const PointSet<double>& columns,
+                    const RowSink& sink);
+
+}  // namespace mercer

@@ -1,0 +1,178 @@
+#include "linalg/conjugate_gradients.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace mercer {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+// How far rough products may take the residual before it is recomputed.
+constexpr double first_rough_drop = 1e-4;
+
+// The iterations aim this much below tol, so that the check seldom just misses it.
+constexpr double margin = 0.8;
+
+// a / b, with zero for a column that has nothing left to solve.
+RowVector ratios(const RowVector& a, const RowVector& b) {
+    return (b.array() == 0).select(0.0, a.cwiseQuotient(b));
+}
+
+double worst_root(const RowVector& squares) {
+    return squares.allFinite() ? std::sqrt(squares.cwiseAbs().maxCoeff()) : infinity;
+}
+
+class Solver {
+  public:
+    Solver(Team& team, const LinearSystem& system, const CgOptions& options)
+        : system_(system),
+          options_(options),
+          span_(team, "solving"),
+          rough_(static_cast<bool>(system.multiply_roughly)),
+          x_(Matrix::Zero(system.b.rows(), system.b.cols())),
+          r_(system.b),
+          z_(system.precondition(r_)),
+          b_norm_(column_dots(r_, r_)),
+          b_energy_(column_dots(r_, z_)) {}
+
+    CgResult run() {
+        std::optional<CgOutcome> outcome;
+        if (options_.direct) {
+            x_ = z_;
+            iterations_ = 1;
+            checked_ = infinity;
+            outcome = check();
+        }
+        while (!outcome) {
+            const bool stepped = step();
+            if (!stepped ||
+                error_ <= std::max(margin * options_.tol, rough_ ? checked_ * drop_ : 0) ||
+                iterations_ >= options_.max_iter) {
+                outcome = check(!stepped);
+            } else if (too_slow()) {
+                outcome = check().value_or(CgOutcome::too_slow);
+            }
+        }
+        if (best_error_ < error_) {
+            x_ = std::move(best_);
+            r_ = system_.residual(x_);
+        }
+        return {std::move(x_), plain_error(), iterations_, *outcome};
+    }
+
+  private:
+    [[nodiscard]] double plain_error() const {
+        return worst_root(ratios(column_dots(r_, r_), b_norm_));
+    }
+
+    void measure() {
+        error_ = plain_error();
+        if (options_.bound_energy || error_ > options_.tol) {
+            z_ = system_.precondition(r_);
+            energy_ = worst_root(ratios(column_dots(r_, z_), b_energy_));
+            error_ = options_.bound_energy ? std::max(error_, energy_) : error_;
+        }
+    }
+
+    // Returns false if there was no step to take: A is not positive definite, or overflows.
+    bool step() {
+        // This form of the recurrence stays right when the residual is replaced, and when the
+        // preconditioner is itself only as exact as float.
+        if (p_.size() == 0) {
+            p_ = z_;
+        } else {
+            p_ = z_ - p_ * ratios(column_dots(z_, q_), curvature_).asDiagonal();
+        }
+        q_ = rough_ ? system_.multiply_roughly(p_) : system_.multiply(p_);
+        curvature_ = column_dots(p_, q_);
+        ++iterations_;
+        if (!curvature_.allFinite() || curvature_.minCoeff() < 0) {
+            return false;
+        }
+        const RowVector length = ratios(column_dots(p_, r_), curvature_);
+        x_ += p_ * length.asDiagonal();
+        r_ -= q_ * length.asDiagonal();
+        measure();
+        energies_.push_back(energy_);
+        if (error_ < 1 && error_ > 0) {
+            done_ = std::max(done_, std::log(error_) / std::log(std::min(options_.tol, 0.5)));
+            span_.cover(done_, done_);
+        }
+        return std::isfinite(error_);
+    }
+
+    // Replaces the residual by the true one, and says whether to stop.
+    std::optional<CgOutcome> check(bool broken = false) {
+        const double claimed = error_;
+        const bool finite = x_.allFinite();
+        if (finite) {
+            r_ = system_.residual(x_);
+            measure();
+        } else {
+            error_ = infinity;
+        }
+        if (error_ <= options_.tol) {
+            return CgOutcome::converged;
+        }
+        const bool misled = error_ > 1.2 * claimed;
+        const bool stuck = broken || !std::isfinite(error_) || (misled && error_ > checked_ / 2);
+        if (error_ < best_error_) {
+            best_error_ = error_;
+            best_ = x_;
+        }
+        if (stuck && (!rough_ || !finite)) {
+            return CgOutcome::stalled;
+        }
+        if (iterations_ >= options_.max_iter) {
+            return CgOutcome::out_of_iterations;
+        }
+        if (stuck || error_ > 3 * claimed) {
+            drop_ = std::min(0.1, error_ / checked_);
+            p_.resize(0, 0);
+            energies_.clear();
+        }
+        rough_ = rough_ && !stuck;
+        checked_ = error_;
+        return std::nullopt;
+    }
+
+    // From the rate over the later half of the iterations so far.
+    [[nodiscard]] bool too_slow() const {
+        const std::size_t count = energies_.size();
+        if (count < 6 || iterations_ < options_.patience / 6) {
+            return false;
+        }
+        const std::size_t window = count / 2;
+        const double rate =
+            std::log(energies_[count - 1 - window] / energy_) / static_cast<double>(window);
+        return std::log(error_ / options_.tol) > rate * options_.patience ||
+               iterations_ > 2 * options_.patience;
+    }
+
+    const LinearSystem& system_;
+    const CgOptions& options_;
+    Team::Span span_;
+    bool rough_;
+    Matrix x_, r_, z_, p_, q_, best_;
+    RowVector b_norm_, b_energy_, curvature_;
+    std::vector<double> energies_;
+    double error_ = 1;
+    double energy_ = 1;
+    double checked_ = 1;  // the error at the last check
+    double best_error_ = infinity;
+    double drop_ = first_rough_drop;
+    double done_ = 0;
+    int iterations_ = 0;
+};
+
+}  // namespace
+
+CgResult conjugate_gradients(Team& team, const LinearSystem& system, const CgOptions& options) {
+    return Solver(team, system, options).run();
+}
+
+}  // namespace mercer

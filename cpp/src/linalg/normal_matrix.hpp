@@ -1,0 +1,28 @@
+// B'B for a tall B that is never stored.
+#pragma once
+
+#include <functional>
+
+#include "linalg/triangle.hpp"
+
+namespace mercer {
+
+// The rows of B that one task makes, and the depth of the product.
+constexpr Index normal_chunk_rows = 192;
+
+template <class T>
+struct TallMatrix {
+    Index rows;
+    Index cols;
+    Stage making;  // all of it
+    std::function<PanelMatrix<T>(Index first_row, Index count)> chunk;
+};
+
+// With its working space.
+template <class T>
+double normal_matrix_bytes(const Team& team, Index rows, Index cols);
+
+template <class T>
+Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b);
+
+}  // namespace mercer

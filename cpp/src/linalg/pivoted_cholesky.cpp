@@ -1,0 +1,208 @@
+#include "linalg/pivoted_cholesky.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <unordered_map>
+#include <utility>
+
+#include "linalg/cholesky.hpp"
+#include "mercer/errors.hpp"
+#include "runtime/checks.hpp"
+
+namespace mercer {
+namespace {
+
+constexpr Index task_rows = 48;
+constexpr Index block_rows = 96;  // the most that are eliminated together
+constexpr Index most_draws = 16 * task_rows;
+
+std::vector<double> first_bounds(const Vector& diagonal, const Vector& importance, double floor) {
+    std::vector<double> bounds(static_cast<std::size_t>(diagonal.size()));
+    Eigen::Map<Vector>(bounds.data(), diagonal.size()) =
+        (diagonal.array() > floor).select(diagonal.cwiseProduct(importance), 0.0);
+    return bounds;
+}
+
+}  // namespace
+
+struct PivotedCholesky::Proposal {
+    Index row;
+    double bound;
+    double bar;  // a uniform share of the bound, which the residual must pass
+    Index times_drawn = 0;
+    double residual = 0;
+    const double* factor_row = nullptr;  // its entries are lanes() apart
+};
+
+struct PivotedCholesky::Batch {
+    std::vector<Proposal> proposals;
+    std::vector<PanelMatrix<double>> factor_rows;
+    double trace = 0;
+};
+
+double least_pivot(const Vector& diagonal, Index rank) {
+    return times(rank, std::numeric_limits<double>::epsilon(), diagonal.cwiseAbs().maxCoeff());
+}
+
+double PivotedCholesky::bytes(Index size, Index most_pivots) {
+    const Index rows = 5 * size + std::min(size, most_draws + block_rows) * most_pivots;
+    return Triangle<double>::bytes(most_pivots) + times(rows, sizeof(double));
+}
+
+PivotedCholesky::PivotedCholesky(const MatrixEntries& entries, Vector importance, Index most_pivots,
+                                 std::uint64_t seed)
+    : entries_(entries),
+      importance_(importance.size() == 0 ? Vector::Ones(entries.diagonal.size())
+                                         : std::move(importance)),
+      floor_(least_pivot(entries.diagonal, most_pivots)),
+      negative_limit_(-1e-3 * entries.diagonal.cwiseAbs().maxCoeff()),
+      random_(seed, 0),
+      bounds_(first_bounds(entries.diagonal, importance_, floor_)),
+      factor_(Triangle<double>::with_capacity(most_pivots)) {
+    Index lowest = 0;
+    if (entries.diagonal.minCoeff(&lowest) < 0) {
+        set_residual(lowest, entries.diagonal[lowest]);
+    }
+}
+
+void PivotedCholesky::set_residual(Index row, double residual) {
+    if (!(residual >= negative_limit_)) {
+        throw SingularError("the kernel is not positive semidefinite");
+    }
+    bounds_.set(row, residual > floor_ ? residual * importance_[row] : 0);
+}
+
+PanelMatrix<double> PivotedCholesky::factor_rows(Team& team, const Indices& rows) const {
+    PanelMatrix<double> block(count_of(rows), factor_.padded_size());
+    if (!pivots_.empty()) {
+        entries_.gather(rows, pivots_, block.write());
+        whiten_rows(team, factor_, count_of(rows), block);
+    }
+    return block;
+}
+
+PivotedCholesky::Batch PivotedCholesky::propose(Team& team, Index draws) {
+    Batch batch;
+    std::unordered_map<Index, std::size_t> positions;
+    for (Index i = 0; i < draws; ++i) {
+        const Index row = bounds_.draw(random_);
+        const auto [found, is_new] = positions.try_emplace(row, batch.proposals.size());
+        const double bound = bounds_.weight(row) / importance_[row];
+        if (is_new) {
+            batch.proposals.push_back({row, bound, bound});
+        }
+        Proposal& proposal = batch.proposals[found->second];
+        proposal.bar = std::min(proposal.bar, bound * random_.uniform());
+        ++proposal.times_drawn;
+    }
+
+    const Index count = count_of(batch.proposals);
+    const Index rank = count_of(pivots_);
+    const Stage stage{"pivoting", times(count, rank, times(rank) + entries_.flops_per_entry)};
+    flops_ += 1.5 * stage.flops + times(count, 400 * rank + 30'000);  // most of it on one thread
+    batch.factor_rows.resize(static_cast<std::size_t>(ceil_div(count, task_rows)));
+    team.for_each(
+        stage.serial_if(entries_.calls_back), count_of(batch.factor_rows), [&](Index task) {
+            Proposal* const own = batch.proposals.data() + task * task_rows;
+            Indices rows;
+            for (Index i = 0; i < std::min(task_rows, count - task * task_rows); ++i) {
+                rows.push_back(own[i].row);
+            }
+            PanelMatrix<double>& block = batch.factor_rows[static_cast<std::size_t>(task)];
+            block = factor_rows(team, rows);
+            for_each_entry(block.read(), count_of(rows), rank, [own](double value, Index i, Index) {
+                own[i].residual += value * value;
+            });
+            for (Index i = 0; i < count_of(rows); ++i) {
+                own[i].residual = entries_.diagonal[own[i].row] - own[i].residual;
+                own[i].factor_row = block.read(i).data;
+            }
+        });
+
+    const double per_draw = bounds_.total() / static_cast<double>(draws);
+    for (const Proposal& proposal : batch.proposals) {
+        batch.trace += times(per_draw, proposal.times_drawn,
+                             std::max(proposal.residual, 0.0) / proposal.bound);
+        set_residual(proposal.row, proposal.residual);
+    }
+    acceptance_ = std::max(batch.trace / times(per_draw, draws), 1e-6);
+    return batch;
+}
+
+void PivotedCholesky::accept(const Batch& batch, Index most) {
+    std::vector<const Proposal*> block;
+    Indices rows;
+    for (const Proposal& proposal : batch.proposals) {
+        if (proposal.residual > std::max(proposal.bar, floor_) && count_of(block) < block_rows) {
+            block.push_back(&proposal);
+            rows.push_back(proposal.row);
+        }
+    }
+    if (block.empty()) {
+        return;
+    }
+
+    // What the earlier pivots leave of the matrix between these rows.
+    const auto& kernels = microkernels<double>();
+    const Index count = count_of(block);
+    const Index side = round_up(count, kernels.tile_rows);
+    const Index rank = count_of(pivots_);
+    const Index step = kernels.lanes;
+    PanelMatrix<double> earlier(side, factor_.padded_size());
+    for_each_entry(earlier.write(), count, rank, [&](double& value, Index i, Index j) {
+        value = block[static_cast<std::size_t>(i)]->factor_row[j * step];
+    });
+    PanelMatrix<double> packed(side, side);
+    entries_.gather(rows, rows, packed.write());
+    for (Index k = 0; k < factor_.tiles(); ++k) {
+        const Panels<const double> part = earlier.read(0, k * factor_.edge());
+        kernels.product(simd::Product::subtract_abt_lower, side, side, factor_.extent(k), part,
+                        part, packed.write());
+    }
+    const Matrix left = unpack(packed.read(), count, count);
+
+    // Column c of `taken` is the factor's column for the c-th row accepted.
+    Matrix taken = Matrix::Zero(count, count);
+    for (Index i = 0, c = 0; i < count; ++i) {
+        const Proposal& proposal = *block[static_cast<std::size_t>(i)];
+        const double residual = left(i, i) - taken.row(i).head(c).squaredNorm();
+        if (c == most || !(residual > std::max(proposal.bar, floor_))) {
+            set_residual(proposal.row, residual);
+            continue;
+        }
+        const Index below = count - i;
+        taken.col(c).tail(below) =
+            (left.col(i).tail(below) -
+             taken.bottomLeftCorner(below, c) * taken.row(i).head(c).transpose()) /
+            std::sqrt(residual);
+        factor_.grow(rank + c + 1);
+        for (Index first = 0; first <= rank + c; first += factor_.edge()) {
+            double* const target = &factor_.at(rank + c, first);
+            for (Index j = first; j < std::min(rank + c + 1, first + factor_.edge()); ++j) {
+                target[(j - first) * step] =
+                    j < rank ? proposal.factor_row[j * step] : taken(i, j - rank);
+            }
+        }
+        pivots_.push_back(proposal.row);
+        set_residual(proposal.row, 0);
+        ++c;
+    }
+}
+
+void PivotedCholesky::extend(Team& team, Index rank) {
+    Team::Span span(team, "pivoting");
+    while (count_of(pivots_) < rank && bounds_.total() > 0) {
+        const double done = std::pow(times(pivots_.size()) / times(rank), 3);
+        span.cover(done, done);
+        const Index wanted = rank - count_of(pivots_);
+        const double draws = times(std::min(wanted + 8, block_rows)) / acceptance_;
+        accept(propose(team, static_cast<Index>(std::min<double>(draws, most_draws))), wanted);
+    }
+}
+
+double PivotedCholesky::residual_trace(Team& team) {
+    return bounds_.total() > 0 ? propose(team, 2 * task_rows).trace : 0;
+}
+
+}  // namespace mercer

@@ -1,0 +1,75 @@
+// Randomly pivoted partial Cholesky (RPCholesky), in blocks and in O(n + rank^2) memory.
+//
+// Each pivot is a row drawn in proportion to its residual: its diagonal entry, less what the
+// earlier pivots explain. Only the pivots' own rows of the factor are stored. For the others there
+// is an upper bound on the residual. Rows are proposed by that bound, their residual is computed,
+// and they are accepted with the ratio of the two as their chance.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "linalg/dense.hpp"
+#include "linalg/triangle.hpp"
+#include "runtime/random.hpp"
+
+namespace mercer {
+
+// A positive semidefinite matrix that is too large to store.
+struct MatrixEntries {
+    Vector diagonal;
+    std::function<void(const Indices& rows, const Indices& cols, Panels<double> out)> gather;
+    double flops_per_entry = 0;
+    bool calls_back = false;
+};
+
+// A pivot of this size or less is rounding error, in a factor of that rank.
+double least_pivot(const Vector& diagonal, Index rank);
+
+class PivotedCholesky {
+  public:
+    static double bytes(Index size, Index most_pivots);
+
+    // `importance` multiplies each row's chance; empty means all ones. `entries` outlives this.
+    PivotedCholesky(const MatrixEntries& entries, Vector importance, Index most_pivots,
+                    std::uint64_t seed);
+
+    // Takes pivots until there are `rank`, or every residual is rounding error. Throws
+    // SingularError if the matrix turns out to be indefinite.
+    void extend(Team& team, Index rank);
+
+    // An estimate of the residuals' sum, each times its importance.
+    double residual_trace(Team& team);
+
+    [[nodiscard]] const Indices& pivots() const { return pivots_; }
+
+    // Spent so far.
+    [[nodiscard]] double flops() const { return flops_; }
+
+    // Of the matrix between the pivots.
+    [[nodiscard]] Triangle<double>& factor() { return factor_; }
+
+    // Within one task: those rows of F, where F F' approximates the matrix.
+    [[nodiscard]] PanelMatrix<double> factor_rows(Team& team, const Indices& rows) const;
+
+  private:
+    struct Proposal;
+    struct Batch;
+
+    Batch propose(Team& team, Index draws);
+    void accept(const Batch& batch, Index most);
+    void set_residual(Index row, double residual);
+
+    const MatrixEntries& entries_;
+    Vector importance_;
+    double floor_;
+    double negative_limit_;
+    Random random_;
+    WeightedChoice bounds_;  // each times its importance
+    double acceptance_ = 1;
+    double flops_ = 0;
+    Indices pivots_;
+    Triangle<double> factor_;
+};
+
+}  // namespace mercer

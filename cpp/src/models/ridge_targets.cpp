@@ -1,0 +1,147 @@
+// Solvers get y less its mean, in units of its largest entry. The intercept takes the mean back,
+// and neither an offset nor the units of y or the weights can then cost digits or overflow.
+#include "models/ridge_targets.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <utility>
+
+namespace mercer {
+namespace {
+
+// Dividing by it is exact.
+double power_of_two_near(double largest) {
+    return largest > 0 ? std::ldexp(1.0, std::clamp(std::ilogb(largest), -1022, 1022)) : 1;
+}
+
+std::map<double, Indices> targets_by_alpha(const RidgeOptions& options, Index targets) {
+    std::map<double, Indices> groups;
+    const std::vector<double>& each = options.alpha_per_target;
+    for (Index t = 0; t < targets; ++t) {
+        groups[each.empty() ? options.alpha : each[static_cast<std::size_t>(t)]].push_back(t);
+    }
+    return groups;
+}
+
+struct Units {
+    RowVector mean;
+    RowVector scale;
+};
+
+Units normalise(RidgeProblem& problem) {
+    const Index count = problem.targets.cols();
+    const Vector& s = problem.root_weights;
+    Units units{RowVector::Zero(count), RowVector(count)};
+    for (Index t = 0; t < count; ++t) {
+        auto y = problem.targets.col(t);
+        const auto drop_unweighted = [&] {
+            if (problem.weighted()) {
+                y = (s.array() > 0).select(y, 0.0);
+            }
+        };
+        drop_unweighted();
+        units.scale[t] = power_of_two_near(y.cwiseAbs().maxCoeff());
+        y *= 1 / units.scale[t];
+        if (problem.fit_intercept) {
+            // The second round takes out what the first rounded, so that a constant leaves zeros.
+            for (int round = 0; round < 2; ++round) {
+                const double mean =
+                    problem.weighted() ? s.cwiseAbs2().dot(y) / s.squaredNorm() : y.mean();
+                y.array() -= mean;
+                units.mean[t] += mean * units.scale[t];
+            }
+            drop_unweighted();
+            const double spread = power_of_two_near(y.cwiseAbs().maxCoeff());
+            y *= 1 / spread;
+            units.scale[t] *= spread;
+        }
+    }
+    return units;
+}
+
+void restore(const Units& units, RidgeSolution& solution) {
+    for (Matrix* coefficients : {&solution.dual_coef, &solution.coef}) {
+        if (coefficients->size() != 0) {
+            coefficients->array().rowwise() *= units.scale.array();
+            require_finite_coefficients(*coefficients);
+        }
+    }
+    solution.rkhs_norm.array() *= units.scale.array();
+    solution.intercept = solution.intercept.cwiseProduct(units.scale) + units.mean;
+    require_finite_coefficients(solution.intercept.transpose());
+}
+
+void merge(const RidgeSolution& group, const Indices& columns, Index targets, RidgeSolution& all) {
+    const auto place = [&](auto& whole, const auto& part) {
+        if (part.size() != 0) {
+            whole.resize(part.rows(), targets);
+            whole(Eigen::indexing::all, columns) = part;
+        }
+    };
+    place(all.dual_coef, group.dual_coef);
+    place(all.coef, group.coef);
+    place(all.intercept, group.intercept);
+    place(all.rkhs_norm, group.rkhs_norm);
+    const auto badness = [](const Summary& s) { return std::pair(!s.converged, s.residual); };
+    if (all.summary.solver.empty() || badness(group.summary) > badness(all.summary)) {
+        all.summary = group.summary;
+    }
+}
+
+}  // namespace
+
+void RidgeTargets::check(Index rows) const {
+    require_data(y, "y");
+    require(y.rows == rows, "y has ", y.rows, " rows, but X has ", rows);
+    if (weights != nullptr) {
+        require_weights(*weights, rows);
+    }
+    const Index alphas = count_of(options.alpha_per_target);
+    require(alphas == 0 || alphas == y.cols, "alpha has ", alphas, " values, but y has ", y.cols,
+            " targets");
+    require_nonnegative(options.alpha, "alpha");
+    for (const double alpha : options.alpha_per_target) {
+        require_nonnegative(alpha, "alpha");
+    }
+    require_positive(options.tol.value_or(1), "tol");
+    require(options.max_iter.value_or(1) > 0, "max_iter must be at least 1, got ",
+            options.max_iter.value_or(1));
+}
+
+double RidgeTargets::least_alpha() const {
+    return targets_by_alpha(options, y.cols).begin()->first;
+}
+
+bool RidgeTargets::many_alphas() const { return targets_by_alpha(options, y.cols).size() > 1; }
+
+RidgeSolution RidgeTargets::solve(
+    double tol, const std::function<RidgeSolution(const RidgeProblem&)>& solver) const {
+    RidgeProblem problem{{}, {}, 0, options.fit_intercept, options.solver, tol, options.max_iter};
+    double root_unit = 1;
+    if (weights != nullptr) {
+        problem.root_weights = to_matrix(*weights).cwiseSqrt();
+        root_unit = power_of_two_near(problem.root_weights.maxCoeff());
+        problem.root_weights /= root_unit;
+    }
+    RidgeSolution all;
+    for (const auto& [alpha, columns] : targets_by_alpha(options, y.cols)) {
+        const bool whole = count_of(columns) == y.cols;
+        problem.alpha = alpha / root_unit / root_unit;
+        problem.targets = whole ? to_matrix(y) : to_matrix(y.transposed(), columns).transpose();
+        const Units units = normalise(problem);
+        try {
+            RidgeSolution group = solver(problem);
+            restore(units, group);
+            if (whole) {
+                return group;
+            }
+            merge(group, columns, y.cols, all);
+        } catch (const SingularError& error) {
+            throw SingularError(text("With alpha = ", alpha, ", ", error.what(), ". Raise alpha."));
+        }
+    }
+    return all;
+}
+
+}  // namespace mercer

@@ -1,0 +1,27 @@
+// From the caller's targets, weights and alphas to the solvers' problems, and back.
+#pragma once
+
+#include <functional>
+
+#include "solvers/ridge_problem.hpp"
+
+namespace mercer {
+
+struct RidgeTargets {
+    const ConstView& y;
+    const ConstView* weights;
+    const RidgeOptions& options;
+
+    // Throws std::invalid_argument.
+    void check(Index rows) const;
+
+    [[nodiscard]] double least_alpha() const;
+    [[nodiscard]] bool many_alphas() const;
+
+    // Calls `solver` for each distinct alpha, and puts the answers together in the caller's units.
+    // The summary is that of the worst. Throws NumericalError.
+    [[nodiscard]] RidgeSolution solve(
+        double tol, const std::function<RidgeSolution(const RidgeProblem&)>& solver) const;
+};
+
+}  // namespace mercer

@@ -1,0 +1,102 @@
+// A block, as it lies, times a few vectors. The block is read too few times to repay packing.
+#pragma once
+
+#include "simd/product.hpp"
+
+namespace mercer::simd {
+namespace {
+
+// The register tile: rows or vectors of the block, by targets.
+constexpr int thin_tile_size = 4;
+constexpr int thin_tile_targets = vector_bytes == 64 ? 4 : 2;
+
+template <class T, int Rows, int Targets>
+[[gnu::noinline]] void multiply_tile(Index cols, Layout<const T> a, Columns<const T> v,
+                                     Columns<T> out) {
+    Vector<T> sums[Targets][Rows] = {};
+    Index j = 0;
+    for (; j + lanes<T> <= cols; j += lanes<T>, a.data += a.panel_stride) {
+        MERCER_UNROLL
+        for (int r = 0; r < Rows; ++r) {
+            const Vector<T> entries = load(a.data + r * a.row_stride);
+            MERCER_UNROLL
+            for (int t = 0; t < Targets; ++t) {
+                sums[t][r] = fma(entries, load(v.data + t * v.stride + j), sums[t][r]);
+            }
+        }
+    }
+    MERCER_UNROLL
+    for (int t = 0; t < Targets; ++t) {
+        MERCER_UNROLL
+        for (int r = 0; r < Rows; ++r) {
+            T sum = sum_of_lanes<T>(sums[t][r]);
+            for (Index lane = 0; j + lane < cols; ++lane) {
+                sum += a.data[r * a.row_stride + lane] * v.data[t * v.stride + j + lane];
+            }
+            out.data[t * out.stride + r] += sum;
+        }
+    }
+}
+
+template <class T>
+void multiply(Index rows, Index cols, Layout<const T> a, Index targets, Columns<const T> v,
+              Columns<T> out) {
+    [[maybe_unused]] const FlushSubnormals flush;
+    for_each_group<thin_tile_targets>(targets, [&](auto width, Index t) {
+        for_each_group<thin_tile_size>(rows, [&](auto height, Index i) {
+            multiply_tile<T, decltype(height)::value, decltype(width)::value>(
+                cols, {address(a, i, 0), a.row_stride, a.panel_stride},
+                {v.data + t * v.stride, v.stride}, {out.data + t * out.stride + i, out.stride});
+        });
+    });
+}
+
+template <class T, int Width, int Targets>
+MERCER_INLINE void multiply_transposed_tile(Index rows, Layout<const T> a, Columns<const T> v,
+                                            Columns<T> out) {
+    Vector<T> sums[Targets][Width] = {};
+    for (Index i = 0; i < rows; ++i, a.data += a.row_stride) {
+        MERCER_UNROLL
+        for (int c = 0; c < Width; ++c) {
+            const Vector<T> entries = load(a.data + c * a.panel_stride);
+            MERCER_UNROLL
+            for (int t = 0; t < Targets; ++t) {
+                sums[t][c] = fma(entries, broadcast(v.data[t * v.stride + i]), sums[t][c]);
+            }
+        }
+    }
+    MERCER_UNROLL
+    for (int t = 0; t < Targets; ++t) {
+        MERCER_UNROLL
+        for (int c = 0; c < Width; ++c) {
+            T* const target = out.data + t * out.stride + c * lanes<T>;
+            store(target, load(target) + sums[t][c]);
+        }
+    }
+}
+
+template <class T>
+[[gnu::flatten]] void multiply_transposed(Index rows, Index cols, Layout<const T> a, Index targets,
+                                          Columns<const T> v, Columns<T> out) {
+    [[maybe_unused]] const FlushSubnormals flush;
+    for_each_group<thin_tile_size>(cols / lanes<T>, [&](auto vectors, Index c) {
+        for_each_group<thin_tile_targets>(targets, [&](auto width, Index t) {
+            multiply_transposed_tile<T, decltype(vectors)::value, decltype(width)::value>(
+                rows, {a.data + c * a.panel_stride, a.row_stride, a.panel_stride},
+                {v.data + t * v.stride, v.stride},
+                {out.data + t * out.stride + c * lanes<T>, out.stride});
+        });
+    });
+    for (Index j = cols - cols % lanes<T>; j < cols; ++j) {
+        for (Index t = 0; t < targets; ++t) {
+            T sum = 0;
+            for (Index i = 0; i < rows; ++i) {
+                sum += *address(a, i, j) * v.data[t * v.stride + i];
+            }
+            out.data[t * out.stride + j] += sum;
+        }
+    }
+}
+
+}  // namespace
+}  // namespace mercer::simd

@@ -1,0 +1,123 @@
+#include "solvers/exact_costs.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/memory.hpp"
+#include "solvers/exact_system.hpp"
+
+namespace mercer {
+namespace {
+
+// Bringing a byte from memory, and touching a new one.
+constexpr double flops_per_byte = 4;
+
+// Below this share of the diagonal, an alpha is lost in a float factor's rounding.
+constexpr double least_float_alpha = 3e-5;
+
+}  // namespace
+
+ExactCosts::ExactCosts(const Team& team, const GramMatrix& gram, const RidgeProblem& problem,
+                       double held)
+    : team_(team),
+      gram_(gram),
+      problem_(problem),
+      n_(times(gram.size())),
+      targets_(times(problem.targets.cols())),
+      base_bytes_(held + exact_system_bytes(gram.size(), problem.targets.cols())),
+      budget_(affordable(base_bytes_ + 16 * n_ * n_ + 8e6, team.execution())) {}
+
+void ExactCosts::learn(const Vector& diagonal, bool rough) {
+    largest_ = diagonal.maxCoeff();
+    trace_ = diagonal.sum();
+    rough_ = rough;
+}
+
+bool ExactCosts::fits(double bytes) const { return bytes <= budget_; }
+
+// Adds the products with K, from the kernel or from a stored triangle, whichever is cheaper.
+ExactRoute ExactCosts::with_products(ExactRoute route, double iterations) const {
+    route.bytes += base_bytes_;
+    if (!fits(route.bytes)) {
+        route.flops = ExactRoute().flops;
+        return route;
+    }
+    constexpr double checks = 2;
+    const double pairs = n_ * n_ / 2;
+    const double product = pairs * (gram_.flops_per_entry() + 6 * targets_);
+    const double iteration = rough_ ? product / 2 : product;
+    const double computed = iterations * iteration + checks * product;
+    const double reading = pairs * (StoredGram::flops_per_read + 6 * targets_);
+    const double stored =
+        pairs * (gram_.flops_per_entry() + 8 * flops_per_byte) + (iterations + checks) * reading;
+    const double triangle = Triangle<double>::bytes(gram_.size());
+    // The triangle is much memory, so it must save a fair share of the time.
+    route.stores_gram = stored < 0.75 * computed && fits(route.bytes + triangle);
+    route.flops += iterations * route.flops_per_iteration + (route.stores_gram ? stored : computed);
+    route.flops_per_iteration += route.stores_gram ? reading : iteration;
+    return route;
+}
+
+ExactRoute ExactCosts::cholesky() const {
+    ExactRoute route;
+    route.bytes = base_bytes_ + Triangle<double>::bytes(gram_.size());
+    if (fits(route.bytes)) {
+        route.flops = 1.1 * n_ * n_ * n_ / 3 +
+                      n_ * n_ * (gram_.flops_per_entry() + 12 * flops_per_byte + 5 * targets_);
+    }
+    return route;
+}
+
+ExactRoute ExactCosts::cholesky_in_float() const {
+    ExactRoute route;
+    const double least = least_float_alpha * largest_;
+    // A shifted factor makes a poor preconditioner, so it is only for want of memory.
+    if (problem_.alpha < least && (cholesky().possible() || problem_.alpha == 0)) {
+        return route;
+    }
+    route.in_float = true;
+    route.shift = problem_.alpha < least ? least : 0;
+    route.bytes = Triangle<float>::bytes(gram_.size());
+    route.flops =
+        1.1 * n_ * n_ * n_ / 6 + n_ * n_ / 2 * (gram_.flops_per_entry() + 8 * flops_per_byte);
+    route.flops_per_iteration = n_ * n_ * (4 * flops_per_byte + targets_);
+    return with_products(route, 1.5 + 10 * std::sqrt(least / problem_.alpha));
+}
+
+ExactRoute ExactCosts::low_rank(Index rank, double residual_trace) const {
+    const double r = times(std::max<Index>(rank, 1));
+    ExactRoute route;
+    // The shift costs nothing while it is below what the pivots leave, and it must be above the
+    // rounding of the preconditioner's largest entries.
+    const double harmless = problem_.alpha + 0.1 * residual_trace / r;
+    route.in_float = 1e-6 * trace_ <= harmless;
+    route.shift = std::max(0.0, (route.in_float ? 1e-6 : 1e-14) * trace_ - problem_.alpha);
+    const Index size = gram_.size();
+    if (rank > 0) {
+        route.bytes = PivotedCholesky::bytes(size, rank) +
+                      (route.in_float ? low_rank_factor_bytes<float>(team_, size, rank)
+                                      : low_rank_factor_bytes<double>(team_, size, rank));
+    }
+    const double bytes = route.in_float ? 4 : 8;
+    route.flops = n_ * r * (r * (1.1 + 1.1 * bytes / 8) + gram_.flops_per_entry() + 150);
+    route.flops_per_iteration =
+        2 * n_ * r * bytes * (flops_per_byte + targets_ / 3) + 300 * n_ * targets_;
+    // Within a factor of 1.5 on real data, to a residual of 1e-8.
+    const double digits = std::log(std::min(problem_.tol, 0.1)) / std::log(1e-8);
+    const double alpha = std::max(problem_.alpha, 1e-14 * trace_);
+    return with_products(
+        route, digits * (3 + (residual_trace > 0 ? 0.4 * std::sqrt(residual_trace / alpha) : 0)));
+}
+
+Index ExactCosts::most_pivots() const {
+    const Index size = gram_.size();
+    // Past half the rows a full factor is cheaper, and past 20,000 the pivots' own is too slow.
+    Index rank = std::min<Index>(std::max(size / 2, std::min<Index>(size, 64)), 20'000);
+    while (rank > 0 && !fits(base_bytes_ + PivotedCholesky::bytes(size, rank) +
+                             low_rank_factor_bytes<float>(team_, size, rank))) {
+        rank = rank * 7 / 8;
+    }
+    return rank;
+}
+
+}  // namespace mercer

@@ -1,0 +1,192 @@
+// The routes are tried from the cheapest to the surest: conjugate gradients on a few pivots, a
+// factor in float, a factor in double. Each gives up once the next would be sooner done.
+#include "solvers/exact_solver.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <utility>
+
+#include "solvers/exact_costs.hpp"
+#include "solvers/exact_system.hpp"
+
+namespace mercer {
+namespace {
+
+// Below this, looking for a better route costs more than it could save.
+constexpr double least_flops_to_explore = 1.5e8;
+
+// The share of a direct solve that may go on pivots, before they promise anything.
+constexpr double exploration_share = 0.03;
+
+// Forecasts are rough, so a route must promise to be this much faster than a surer one.
+constexpr double least_gain = 1.2;
+
+constexpr double rank_growth = 1.4;
+
+class ExactSolver {
+  public:
+    ExactSolver(Team& team, const GramMatrix& gram, const RidgeProblem& problem, double held)
+        : team_(team), gram_(&gram), problem_(problem), costs_(team, gram, problem, held) {}
+
+    RidgeSolution solve() {
+        const bool forced = problem_.solver == Solver::cg;
+        const ExactRoute in_double = forced ? ExactRoute() : costs_.cholesky();
+        // Only a factor can tell that a system is singular.
+        if (problem_.solver == Solver::cholesky ||
+            (in_double.possible() &&
+             (in_double.flops < least_flops_to_explore || problem_.alpha == 0))) {
+            return by_double_factor();
+        }
+        const MatrixEntries entries = gram_->entries(team_);
+        rough_ = gram_->rough_product(team_, 0.02 * problem_.alpha);
+        costs_.learn(problem_.scaled(problem_.scaled(entries.diagonal)), static_cast<bool>(rough_));
+        ExactRoute in_float = forced ? ExactRoute() : costs_.cholesky_in_float();
+        if (least_gain * in_float.flops > in_double.flops) {
+            in_float = {};
+        }
+
+        std::optional<RidgeSolution> solution =
+            by_pivots(entries, std::min(in_float.flops, in_double.flops));
+        if (!converged(solution) && in_float.possible()) {
+            solution = by_float_factor(in_float, in_double.flops);
+        }
+        if (!converged(solution) && in_double.possible()) {
+            use_stored_gram(false);
+            return by_double_factor();
+        }
+        return solution ? std::move(*solution) : by_pivots(entries, ExactRoute().flops).value();
+    }
+
+  private:
+    static bool converged(const std::optional<RidgeSolution>& solution) {
+        return solution && solution->summary.converged;
+    }
+
+    void use_stored_gram(bool wanted) {
+        if (!wanted) {
+            stored_.reset();
+        } else if (!stored_) {
+            stored_.emplace(team_, *gram_);
+        }
+    }
+
+    [[nodiscard]] const GramMatrix& gram() const { return stored_ ? *stored_ : *gram_; }
+
+    RidgeSolution iterate(const char* name, Index rank, const Preconditioner& inverse,
+                          const CgOptions& options) {
+        RidgeSolution solution = solve_exact_system(team_, gram(), problem_, inverse,
+                                                    stored_ ? nullptr : rough_, options);
+        solution.summary.solver = name;
+        solution.summary.rank = rank;
+        return solution;
+    }
+
+    RidgeSolution by_double_factor() {
+        rough_ = nullptr;
+        RidgeSolution solution =
+            iterate("cholesky", gram_->size(), full_factor<double>(team_, *gram_, problem_),
+                    problem_.refining());
+        require_regular(solution.summary);
+        return solution;
+    }
+
+    std::optional<RidgeSolution> by_float_factor(const ExactRoute& route, double alternative) {
+        use_stored_gram(route.stores_gram);
+        CgOptions options = problem_.iterating();
+        options.patience = alternative / route.flops_per_iteration;
+        try {
+            const Preconditioner inverse =
+                full_factor<float>(team_, gram(), problem_, costs_.largest_entry(), route.shift);
+            return iterate("cholesky_float32", gram_->size(), inverse, options);
+        } catch (const SingularError&) {
+            return std::nullopt;
+        }
+    }
+
+    // Takes pivots for as long as the trace falls fast enough to repay them.
+    ExactRoute take_pivots(PivotedCholesky& pivoted, Index most, double alternative) {
+        double trace = pivoted.residual_trace(team_);
+        double decay = 2;  // the trace goes as the rank to the minus this
+        ExactRoute route = costs_.low_rank(0, trace);
+        for (Index rank = 0; rank < most && trace > 0;) {
+            const Index next = std::min(
+                most, rank == 0 ? 48 : round_up(static_cast<Index>(times(rank_growth, rank)), 48));
+            const double step = rank == 0 ? 1 : times(next) / times(rank);
+            const ExactRoute hoped = costs_.low_rank(next, trace * std::pow(step, -decay));
+            const bool promising = least_gain * hoped.flops < alternative;
+            const bool cheap =
+                pivoted.flops() * step * step * step < exploration_share * alternative;
+            if (!hoped.possible() ||
+                (rank > 0 && (hoped.flops > route.flops || !(promising || cheap)))) {
+                break;
+            }
+            pivoted.extend(team_, next);
+            const double earlier = std::exchange(trace, pivoted.residual_trace(team_));
+            if (rank > 0) {  // the estimates are noisy, and the decay tends to quicken
+                decay = std::max(1.0, (decay + std::log(earlier / trace) / std::log(step)) / 2);
+            }
+            rank = next;
+            route = costs_.low_rank(count_of(pivoted.pivots()), trace);
+        }
+        return route;
+    }
+
+    // Nothing, if the alternative's flops are the better bet.
+    std::optional<RidgeSolution> by_pivots(const MatrixEntries& entries, double alternative) {
+        const bool last_resort = std::isinf(alternative);
+        const Index most = costs_.most_pivots();
+        PivotedCholesky pivoted(entries, problem_.root_weights.cwiseAbs2(),
+                                std::max<Index>(most, 1), 0);
+        ExactRoute route;
+        try {
+            route = take_pivots(pivoted, most, alternative);
+        } catch (const SingularError&) {  // indefinite, though alpha may make up for that
+            if (last_resort) {
+                throw;
+            }
+        }
+        if (!last_resort && !(least_gain * route.flops < alternative)) {
+            return std::nullopt;
+        }
+        if (!route.possible()) {  // there was room for these pivots in float alone
+            route.in_float = true;
+            route.shift = 1e-6 * entries.diagonal.sum();
+        }
+        use_stored_gram(route.stores_gram);
+        CgOptions options = problem_.iterating();
+        options.patience = alternative / route.flops_per_iteration;
+        const auto factor = route.in_float ? low_rank_factor<float> : low_rank_factor<double>;
+        try {
+            return iterate("cg", count_of(pivoted.pivots()),
+                           factor(team_, pivoted, *gram_, problem_, problem_.alpha + route.shift),
+                           options);
+        } catch (const SingularError&) {
+            if (last_resort) {
+                throw;
+            }
+            return std::nullopt;
+        }
+    }
+
+    Team& team_;
+    const GramMatrix* gram_;
+    const RidgeProblem& problem_;
+    ExactCosts costs_;
+    GramMatrix::Product rough_;
+    std::optional<StoredGram> stored_;
+};
+
+}  // namespace
+
+double least_exact_bytes(Solver solver, Index rows, Index targets) {
+    return exact_system_bytes(rows, targets) +
+           (solver == Solver::cholesky ? Triangle<double>::bytes(rows) : 0);
+}
+
+RidgeSolution solve_exact(Team& team, const GramMatrix& gram, const RidgeProblem& problem,
+                          double held) {
+    return ExactSolver(team, gram, problem, held).solve();
+}
+
+}  // namespace mercer

@@ -1,0 +1,17 @@
+// The exact model from its Gram matrix, by Cholesky in either precision or by conjugate gradients.
+#pragma once
+
+#include "kernels/gram_matrix.hpp"
+#include "solvers/ridge_problem.hpp"
+
+namespace mercer {
+
+// The least memory that solve_exact can do with.
+double least_exact_bytes(Solver solver, Index rows, Index targets);
+
+// `held` is the memory that the caller has allocated for the fit. Throws SingularError. A residual
+// above tol is for the caller to judge.
+RidgeSolution solve_exact(Team& team, const GramMatrix& gram, const RidgeProblem& problem,
+                          double held);
+
+}  // namespace mercer

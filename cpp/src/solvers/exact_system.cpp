@@ -1,0 +1,74 @@
+// With an intercept, u is sought among the vectors orthogonal to s, and b takes what lies along it.
+#include "solvers/exact_system.hpp"
+
+#include <cmath>
+#include <limits>
+#include <utility>
+
+namespace mercer {
+
+double exact_system_bytes(Index rows, Index targets) {
+    constexpr int arrays_like_y = 15;
+    return times(rows, arrays_like_y * targets + 6, sizeof(double));
+}
+
+RidgeSolution solve_exact_system(Team& team, const GramMatrix& gram, const RidgeProblem& problem,
+                                 const Preconditioner& inverse, const GramMatrix::Product& rough,
+                                 const CgOptions& options) {
+    const Vector s = problem.scaled(Vector::Constant(gram.size(), problem.fit_intercept ? 1 : 0));
+    const Vector response = problem.fit_intercept ? Vector(inverse(s)) : s;
+    // Takes as much of `direction` from each column as makes it orthogonal to s.
+    const auto project = [&](Matrix& m, const Vector& direction) {
+        RowVector amounts = RowVector::Zero(m.cols());
+        if (problem.fit_intercept) {
+            amounts = s.transpose() * m / s.dot(direction);
+            m.noalias() -= direction * amounts;
+        }
+        return amounts;
+    };
+    const auto system_with = [&](GramMatrix::Product product) {
+        return [&, product = std::move(product)](const Matrix& u) {
+            Matrix result = problem.scaled(product(problem.scaled(u))) + problem.alpha * u;
+            project(result, s);
+            return result;
+        };
+    };
+
+    RidgeSolution solution;
+    RowVector squared_norm;
+    LinearSystem system;
+    system.b = problem.scaled(problem.targets);
+    project(system.b, s);
+    system.multiply = system_with([&](const Matrix& c) { return gram.multiply(team, c); });
+    if (rough) {
+        system.multiply_roughly = system_with(rough);
+    }
+    system.precondition = [&](const Matrix& r) {
+        Matrix z = inverse(r);
+        project(z, response);
+        return z;
+    };
+    system.residual = [&](const Matrix& u) {
+        solution.dual_coef = problem.scaled(u);
+        const Matrix fitted = gram.multiply(team, solution.dual_coef);
+        squared_norm = column_dots(solution.dual_coef, fitted);
+        Matrix r = problem.scaled(problem.targets - fitted) - problem.alpha * u;
+        solution.intercept = project(r, s);
+        return r;
+    };
+    const CgResult result = conjugate_gradients(team, system, options);
+    if (!std::isfinite(result.residual)) {
+        throw NumericalError(
+            "the solution overflows; scale the data or the kernel down, or raise alpha");
+    }
+
+    // Only an indefinite matrix, which alpha hid from the solver, takes it far below zero.
+    const RowVector noise = 1e-6 * problem.alpha * result.x.colwise().squaredNorm();
+    solution.rkhs_norm = (squared_norm.array() < -noise.array() && noise.array() > 0)
+                             .select(std::numeric_limits<double>::quiet_NaN(),
+                                     squared_norm.cwiseMax(0.0).cwiseSqrt());
+    solution.summary = summarise("", result, 0);
+    return solution;
+}
+
+}  // namespace mercer

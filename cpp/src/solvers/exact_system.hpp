@@ -1,0 +1,16 @@
+// The exact system, solved with a given preconditioner.
+#pragma once
+
+#include "solvers/preconditioners.hpp"
+
+namespace mercer {
+
+// What solve_exact_system allocates.
+double exact_system_bytes(Index rows, Index targets);
+
+// `rough` may be empty. The summary has no solver or rank.
+RidgeSolution solve_exact_system(Team& team, const GramMatrix& gram, const RidgeProblem& problem,
+                                 const Preconditioner& inverse, const GramMatrix::Product& rough,
+                                 const CgOptions& options);
+
+}  // namespace mercer

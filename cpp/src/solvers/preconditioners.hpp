@@ -1,0 +1,25 @@
+// Approximate inverses of the exact system S K S + alpha I.
+#pragma once
+
+#include "kernels/gram_matrix.hpp"
+#include "solvers/ridge_problem.hpp"
+
+namespace mercer {
+
+using Preconditioner = LinearSystem::Operator;
+
+// By a Cholesky factor of the system plus `shift`. In float, `unit` is about its largest entry.
+// Throws SingularError.
+template <class T>
+Preconditioner full_factor(Team& team, const GramMatrix& gram, const RidgeProblem& problem,
+                           double unit = 1, double shift = 0);
+
+// Of S F F' S + shift I, up to a factor, where F is the pivots' partial factor, stored in T.
+template <class T>
+Preconditioner low_rank_factor(Team& team, const PivotedCholesky& pivoted, const GramMatrix& gram,
+                               const RidgeProblem& problem, double shift);
+
+template <class T>
+double low_rank_factor_bytes(const Team& team, Index size, Index rank);
+
+}  // namespace mercer
