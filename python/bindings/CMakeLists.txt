@@ -1,7 +1,7 @@
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 
-pybind11_add_module(_core NO_EXTRAS module.cpp runtime.cpp kernels.cpp models.cpp)
+pybind11_add_module(_core NO_EXTRAS module.cpp runtime.cpp kernels.cpp features.cpp models.cpp)
 mercer_configure(_core)
 target_link_libraries(_core PRIVATE mercer::mercer)
 install(TARGETS _core DESTINATION mercer)

@@ -19,6 +19,9 @@ namespace py = pybind11;
 detail::ConstView view_of(const py::array& array);
 std::optional<detail::ConstView> view_of(const std::optional<py::array>& array);
 
+// An array over doubles that `owner` keeps alive, or without an owner a copy of them.
+py::array array_of(const detail::ConstView& doubles, py::handle owner = {});
+
 template <class T>
 const T* or_null(const std::optional<T>& value) {
     return value ? &*value : nullptr;
@@ -43,6 +46,7 @@ struct Resources {
 
 void bind_runtime(py::module_& module);
 void bind_kernels(py::module_& module);
+void bind_features(py::module_& module);
 void bind_models(py::module_& module);
 
 }  // namespace mercer::bindings

@@ -1,9 +1,12 @@
 #include <pybind11/operators.h>
 
 #include <algorithm>
+#include <memory>
+#include <utility>
 #include <vector>
 
 #include "bindings.hpp"
+#include "mercer/block_kernel.hpp"
 #include "mercer/kernel.hpp"
 
 namespace mercer::bindings {
@@ -52,6 +55,46 @@ py::array matvec(const Kernel& kernel, const py::array& x, const py::array& z, c
     return out.array;
 }
 
+py::array spectral_density(const Kernel& kernel, const py::array& w) {
+    const auto frequencies = view_of(w);
+    py::array_t<double> values(frequencies.rows);
+    double* const out = values.mutable_data();
+    {
+        const WithoutGil released;
+        detail::spectral_density(kernel.node(), frequencies, out);
+    }
+    return std::move(values);
+}
+
+// A Python function that the core may copy, call and destroy without the GIL.
+class Callback {
+  public:
+    explicit Callback(py::object function)
+        : function_(new py::object(std::move(function)),
+                    [](const py::object* held) { with_gil([held] { delete held; }); }) {}
+
+    template <class... Points>
+    void operator()(const detail::Deliver& deliver, const Points&... points) const {
+        with_gil([&] { deliver(view_of(py::array((*function_)(array_of(points)...)))); });
+    }
+
+  private:
+    std::shared_ptr<const py::object> function_;
+};
+
+Kernel series_of(const std::vector<double>& eigenvalues, const py::object& basis) {
+    return detail::series(
+        eigenvalues,
+        [call = Callback(basis)](const auto& x, const auto& deliver) { call(deliver, x); });
+}
+
+Kernel block_kernel_of(const py::object& function) {
+    return detail::block_kernel(
+        [call = Callback(function)](const auto& x, const auto& z, const auto& deliver) {
+            call(deliver, x, z);
+        });
+}
+
 }  // namespace
 
 void bind_kernels(py::module_& module) {
@@ -61,7 +104,8 @@ void bind_kernels(py::module_& module) {
         .def(py::self * py::self)
         .def("gram", gram)
         .def("diagonal", diagonal)
-        .def("matvec", matvec);
+        .def("matvec", matvec)
+        .def("spectral_density", spectral_density);
 
     module.def("rbf", [](Scales l) { return rbf(l); });
     module.def("matern", [](Scales l, double nu) { return matern(l, nu); });
@@ -73,7 +117,12 @@ void bind_kernels(py::module_& module) {
     module.def("polynomial", polynomial);
     module.def("min_kernel", min_kernel);
     module.def("arc_cosine", arc_cosine);
+    module.def("fourier_series", fourier_series);
+    module.def("series", series_of);
+    module.def("block_kernel", block_kernel_of);
     module.def("constant", constant);
+    module.def("median_distance",
+               [](const py::array& x) { return detail::median_distance(view_of(x)); });
 }
 
 }  // namespace mercer::bindings

@@ -20,14 +20,21 @@ py::array predict(const Model& model, const py::array& x, const Resources& resou
     return out.array;
 }
 
-// Copies one of a model's arrays.
-template <detail::ConstView (*Part)(const detail::ModelState&)>
-py::array copy_part(const Model& model) {
-    const detail::ConstView part = Part(model.state());
-    constexpr Index size = sizeof(double);
-    return py::array_t<double>({part.rows, part.cols},
-                               {part.row_stride * size, part.col_stride * size},
-                               static_cast<const double*>(part.data));
+template <detail::ModelPart Part>
+py::array share_part(const py::object& model) {
+    return array_of(detail::part(model.cast<const Model&>().state(), Part), model);
+}
+
+template <class Basis>
+Model fit(const Basis* basis, const py::array& x, const py::array& y,
+          const std::optional<py::array>& sample_weight, RidgeOptions options,
+          const Resources& resources) {
+    options.execution = resources.execution();
+    const auto points = view_of(x);
+    const auto targets = view_of(y);
+    const auto weights = view_of(sample_weight);
+    const WithoutGil released;
+    return detail::fit_ridge(basis, points, targets, or_null(weights), options);
 }
 
 py::dict summary(const Model& model) {
@@ -41,7 +48,13 @@ py::dict summary(const Model& model) {
 void bind_ridge(py::module_& module) {
     py::enum_<Solver>(module, "Solver")
         .value("automatic", Solver::automatic)
-        .value("cholesky", Solver::cholesky);
+        .value("cholesky", Solver::cholesky)
+        .value("cg", Solver::cg)
+        .value("state_space", Solver::state_space);
+    py::enum_<Approximation>(module, "Approximation")
+        .value("none", Approximation::none)
+        .value("nystrom", Approximation::nystrom)
+        .value("random_features", Approximation::random_features);
 
     py::class_<RidgeOptions>(module, "RidgeOptions")
         .def(py::init<>())
@@ -49,7 +62,10 @@ void bind_ridge(py::module_& module) {
         .def_readwrite("alpha_per_target", &RidgeOptions::alpha_per_target)
         .def_readwrite("fit_intercept", &RidgeOptions::fit_intercept)
         .def_readwrite("solver", &RidgeOptions::solver)
+        .def_readwrite("approximation", &RidgeOptions::approximation)
+        .def_readwrite("features", &RidgeOptions::features)
         .def_readwrite("tol", &RidgeOptions::tol)
+        .def_readwrite("max_iter", &RidgeOptions::max_iter)
         .def_readwrite("require_convergence", &RidgeOptions::require_convergence);
 
     module.def("check_ridge_problem", [](Index rows, const py::array& y,
@@ -58,20 +74,15 @@ void bind_ridge(py::module_& module) {
         return detail::check_ridge_problem(rows, view_of(y), or_null(view_of(weights)), options);
     });
 
-    module.def("fit_ridge", [](const Kernel* kernel, const py::array& x, const py::array& y,
-                               const std::optional<py::array>& sample_weight, RidgeOptions options,
-                               const Resources& resources) {
-        options.execution = resources.execution();
-        const auto points = view_of(x);
-        const auto targets = view_of(y);
-        const auto weights = view_of(sample_weight);
-        const WithoutGil released;
-        return detail::fit_ridge(kernel, points, targets, or_null(weights), options);
+    module.def("fit_ridge", fit<Kernel>);
+    module.def("fit_ridge_on", fit<FeatureMap>);
+    module.def("explain_shortfall", [](const Model& model, const RidgeOptions& options) {
+        return detail::explain_shortfall(model.summary(), options);
     });
 }
 
 struct FittedKnots {
-    std::shared_ptr<const detail::Knots> knots;
+    std::shared_ptr<const detail::ModelState> knots;
 };
 
 void bind_min_kernel_ridge(py::module_& module) {
@@ -108,17 +119,31 @@ void bind_min_kernel_ridge(py::module_& module) {
 }  // namespace
 
 void bind_models(py::module_& module) {
+    using detail::ModelPart;
     py::class_<Model>(module, "Model")
-        .def(py::init([](const Kernel* kernel, const std::optional<py::array>& centers,
-                         const py::array& dual_coef, const py::array& intercept) {
-            return detail::assemble_model(kernel, view_of(centers).value_or(detail::ConstView{}),
-                                          view_of(dual_coef), view_of(intercept));
-        }))
         .def("predict", predict)
-        .def("dual_coef", copy_part<detail::dual_coef>)
-        .def("intercept", copy_part<detail::intercept>)
-        .def("rkhs_norm", copy_part<detail::rkhs_norm>)
+        .def("dual_coef", share_part<ModelPart::dual_coef>)
+        .def("coef", share_part<ModelPart::coef>)
+        .def("chain", share_part<ModelPart::chain>)
+        .def("centers", share_part<ModelPart::centers>)
+        .def("intercept", share_part<ModelPart::intercept>)
+        .def("rkhs_norm", share_part<ModelPart::rkhs_norm>)
         .def("summary", summary);
+
+    module.def("assemble_model", [](const Kernel* kernel, const std::optional<py::array>& centers,
+                                    const py::array& dual_coef, const py::array& intercept) {
+        return detail::assemble_model(kernel, view_of(centers).value_or(detail::ConstView{}),
+                                      view_of(dual_coef), view_of(intercept));
+    });
+    module.def("assemble_feature_model", [](const FeatureMap& features, const py::array& coef,
+                                            const py::array& intercept) {
+        return detail::assemble_feature_model(features, view_of(coef), view_of(intercept));
+    });
+    module.def("assemble_chain_model", [](const Kernel& kernel, const py::array& x,
+                                          const py::array& numbers, const py::array& intercept) {
+        return detail::assemble_chain_model(kernel, view_of(x), view_of(numbers),
+                                            view_of(intercept));
+    });
 
     bind_ridge(module);
     bind_min_kernel_ridge(module);

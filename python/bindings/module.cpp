@@ -21,5 +21,6 @@ PYBIND11_MODULE(_core, module) {
 
     mercer::bindings::bind_runtime(module);
     mercer::bindings::bind_kernels(module);
+    mercer::bindings::bind_features(module);
     mercer::bindings::bind_models(module);
 }

@@ -59,6 +59,13 @@ std::optional<detail::ConstView> view_of(const std::optional<py::array>& array) 
     return array ? std::optional(view_of(*array)) : std::nullopt;
 }
 
+py::array array_of(const detail::ConstView& doubles, py::handle owner) {
+    constexpr Index size = sizeof(double);
+    return py::array_t<double>({doubles.rows, doubles.cols},
+                               {doubles.row_stride * size, doubles.col_stride * size},
+                               static_cast<const double*>(doubles.data), owner);
+}
+
 Result::Result(Index rows, Index cols, Precision precision, const Execution& execution)
     : array([&] {
           detail::check_result_size(rows, cols, precision, execution);
@@ -80,7 +87,14 @@ Execution Resources::execution() const {
 }
 
 void bind_runtime(py::module_& module) {
-    py::class_<Resources>(module, "Resources").def(py::init<int, std::size_t, py::object>());
+    py::class_<Resources>(module, "Resources")
+        .def(py::init<int, std::size_t, py::object>())
+        .def("beside", [](Resources resources, std::size_t held) {
+            if (resources.max_memory > held) {
+                resources.max_memory -= held;
+            }
+            return resources;
+        });
 
     module.def("check_memory",
                [](double bytes, const char* task, const char* way_out, const Resources& resources) {

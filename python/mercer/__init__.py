@@ -3,10 +3,20 @@
 from importlib.metadata import version as _version
 
 from mercer import kernels
+from mercer._features import Nystrom, PolynomialMap, RandomFeatures
 from mercer._min_kernel import min_kernel_ridge
 from mercer._ridge import KernelRidge
 from mercer._runtime import show_config
 
 __version__ = _version("mercer")
 
-__all__ = ["KernelRidge", "__version__", "kernels", "min_kernel_ridge", "show_config"]
+__all__ = [
+    "KernelRidge",
+    "Nystrom",
+    "PolynomialMap",
+    "RandomFeatures",
+    "__version__",
+    "kernels",
+    "min_kernel_ridge",
+    "show_config",
+]

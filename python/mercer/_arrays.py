@@ -73,11 +73,11 @@ def to_dense(points: Any, name: str, resources: _core.Resources) -> Array:
     return dense
 
 
-def require_same_columns(x: Data, z: Data) -> None:
+def require_same_columns(x: Data, z: Data, name: str = "Z") -> None:
     if hasattr(x, "columns") and hasattr(z, "columns") and list(x.columns) != list(z.columns):
         raise ValueError(
-            f"X and Z must have the same columns in the same order, but X has {list(x.columns)} "
-            f"and Z has {list(z.columns)}"
+            f"X and {name} must have the same columns in the same order, but X has "
+            f"{list(x.columns)} and {name} has {list(z.columns)}"
         )
 
 

@@ -9,7 +9,7 @@ from mercer._arrays import Array
 
 
 class Solution(NamedTuple):
-    dual_coef: Array  # n x targets
+    coef: Array  # a column for each target
     intercept: Array
     rkhs_norm: Array
     summary: dict[str, Any]
@@ -79,7 +79,7 @@ def solve(gram: Array, y: Array, weights: Array | None, options: _core.RidgeOpti
 def join(parts: list[Solution], targets: list[Array]) -> Solution:
     """One solution from those of groups of targets. Its summary is that of the worst."""
     order = np.argsort(np.concatenate(targets))
-    coef, intercept, norm = (np.hstack([part[i] for part in parts])[..., order] for i in range(3))
-    summaries = [part.summary for part in parts]
+    *arrays, summaries = zip(*parts, strict=True)
+    coef, intercept, norm = (np.hstack(pieces)[..., order] for pieces in arrays)
     worst = max(summaries, key=lambda summary: summary["residual"])
     return Solution(coef, intercept, norm, {**worst, "solver": "least_squares"})

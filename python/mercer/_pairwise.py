@@ -24,7 +24,14 @@ _NEED_WRITABLE = ("chi2", "additive_chi2")
 
 
 def resolve_kernel(
-    kernel: Any, gamma: Any, degree: Any, coef0: Any, kernel_params: Any, points: Any
+    kernel: Any,
+    gamma: Any,
+    degree: Any,
+    coef0: Any,
+    kernel_params: Any,
+    points: Any,
+    *,
+    keep_sparse: bool = True,
 ) -> kernels.Kernel | Pairwise:
     """A private copy of the kernel: the core's where it has one, else a recipe for the values."""
     if kernel_params is not None and not isinstance(kernel_params, dict):
@@ -47,8 +54,8 @@ def resolve_kernel(
     coef0 = as_finite(coef0, "coef0")
     if name == "precomputed":
         return dict(PRECOMPUTED)
-    native = None if sparse.issparse(points) else _native_kernel(name, gamma, degree, coef0)
-    if native is not None:
+    native = _native_kernel(name, gamma, degree, coef0)
+    if native is not None and not (keep_sparse and sparse.issparse(points)):
         return native
     return {"metric": name, "filter_params": True, "gamma": gamma, "degree": degree, "coef0": coef0}
 
@@ -67,6 +74,12 @@ def _native_kernel(name: str, gamma: float, degree: float, coef0: float) -> kern
     return None
 
 
+def with_random_features(kernel: kernels.Kernel | Pairwise) -> kernels.Kernel:
+    if not isinstance(kernel, kernels.Kernel):
+        raise ValueError(f"the kernel {kernel['metric']!r} has no random features; use Nystrom's")
+    return kernel
+
+
 def is_precomputed(kernel: kernels.Kernel | Pairwise) -> bool:
     return kernel == PRECOMPUTED
 
@@ -81,12 +94,12 @@ def training_matrix(
     _core.check_memory(
         8 * n * n + solver_bytes,
         f"An exact fit of {n} rows with a kernel matrix from scikit-learn",
-        "Fit fewer rows, or use a kernel from mercer.kernels on dense data",
+        "Fit fewer rows, or use approximation='nystrom' or a kernel from mercer.kernels",
         resources,
     )
     if callable(recipe["metric"]):
         # In one call: that visits each pair once, and a noise kernel knows the diagonal by it.
-        return _evaluate(recipe, _as_finite_float64(points), None)
+        return evaluate(recipe, as_finite_float64(points), None)
     assert_all_finite(points, input_name="X")
     matrix = np.empty((n, n))
     for rows, values in row_blocks(recipe, points, points):
@@ -101,15 +114,15 @@ def row_blocks(recipe: Pairwise, points: Any, centers: Any) -> Iterator[tuple[sl
     height = max(64, _BLOCK_ENTRIES // centers.shape[0])
     for top in range(0, points.shape[0], height):
         rows = slice(top, top + height)
-        yield rows, _evaluate(recipe, _as_finite_float64(points[rows]), centers)
+        yield rows, evaluate(recipe, as_finite_float64(points[rows]), centers)
 
 
-def _as_finite_float64(points: Any) -> Any:
+def as_finite_float64(points: Any) -> Any:
     assert_all_finite(points, input_name="X")
     return points.astype(np.float64)  # a writable copy
 
 
-def _evaluate(recipe: Pairwise, points: Any, centers: Any) -> Array:
+def evaluate(recipe: Pairwise, points: Any, centers: Any) -> Array:
     values = points if is_precomputed(recipe) else pairwise_kernels(points, centers, **recipe)
     matrix = np.asarray(values.toarray() if sparse.issparse(values) else values, dtype=np.float64)
     if not np.isfinite(matrix).all():

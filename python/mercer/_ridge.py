@@ -3,31 +3,40 @@
 import time
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Bunch
 
-from mercer import _core, _least_squares, _pairwise
-from mercer._arrays import Array, Data, as_columns, as_points, as_weights, to_dense
-from mercer._estimator import KernelExpansion
-from mercer._least_squares import Solution
-from mercer._parameters import as_choice, as_flag, as_real, as_reals
-from mercer._runtime import use_resources
+from mercer import _core, _pairwise
+from mercer._arrays import Array, Data, as_columns, as_points, as_weights
+from mercer._estimator import describe_features
+from mercer._feature_options import feature_options, fix_draws, given_centers
+from mercer._parameters import as_choice, as_flag, as_real, as_reals, as_whole
+from mercer._predictor import Predictor
+from mercer._ridge_fits import Fit, Problem, fit_exactly, fit_on_centers, fit_on_random_features
 from mercer.kernels import Kernel
 
-_SOLVERS = {"auto": _core.Solver.automatic, "cholesky": _core.Solver.cholesky}
+_SOLVERS = {
+    "auto": _core.Solver.automatic,
+    "cholesky": _core.Solver.cholesky,
+    "cg": _core.Solver.cg,
+    "state_space": _core.Solver.state_space,
+}
+_APPROXIMATIONS = {
+    "nystrom": _core.Approximation.nystrom,
+    "random_features": _core.Approximation.random_features,
+}
 
 
-class KernelRidge(MultiOutputMixin, RegressorMixin, KernelExpansion):
-    """Exact kernel ridge regression; a replacement for scikit-learn's.
+class KernelRidge(MultiOutputMixin, RegressorMixin, Predictor):
+    """Kernel ridge regression at any size; a replacement for scikit-learn's.
 
     Minimises sum_i w_i (y_i - f(x_i) - b)^2 + alpha |f|^2, in float64 whatever the input's type.
-    If the system is singular or indefinite, it warns and gives the least-squares solution.
+    The model is exact unless `approximation` asks otherwise. If the exact system is singular or
+    indefinite, it warns and gives the least-squares solution.
 
     Parameters
     ----------
@@ -43,13 +52,29 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelExpansion):
         Keyword arguments for a callable kernel.
     fit_intercept : bool, default=False
         Solve for an unpenalised b together with f. That is not the same as centring y.
-    solver : {"auto", "cholesky"}, default="auto"
-        Changes the cost, never the problem. Cholesky takes n^3 / 3 flops and 4 n^2 bytes.
+    solver : {"auto", "cholesky", "cg", "state_space"}, default="auto"
+        Changes the cost, never the problem. "cholesky" is direct: n^3 / 3 flops and 4 n^2 bytes,
+        or up to 2 n m^2 flops on m features. "cg" iterates, and needs no n x n matrix.
+        "state_space" is O(n), for one feature with a Min or Matern kernel. "auto" takes the
+        fastest that fits in `max_memory`, and changes course if it turns out slow.
+    approximation : {None, "nystrom", "random_features"}, default=None
+        Fit on the features of `Nystrom` or `RandomFeatures`, without ever storing them.
+    n_components : int, default=1000
+        The number of centres or random features.
+    centers : {"uniform", "rpcholesky"} or array of shape (m, n_features), default="uniform"
+        As in `Nystrom`. Rows of zero weight are never chosen.
+    sampling : {"iid", "orthogonal"}, default="iid"
+        As in `RandomFeatures`.
     tol : float, default=None
-        The relative residual to reach; None means 1e-8. Missing it is a ConvergenceWarning.
+        The relative residual to reach; None means 1e-8, or 1e-6 with an approximation. Missing it
+        is a ConvergenceWarning.
+    max_iter : int, default=None
+        The most iterations of one solver; None means 10,000.
+    random_state : int, NumPy generator or None, default=None
+        For the centres or random features. The exact model does not depend on it.
     max_memory : float, default=None
         Bytes that a call may allocate; None means 90% of what is available, within a container's
-        limit. A call that needs more raises MemoryError before it starts.
+        limit. A call that cannot do with that raises MemoryError before it starts.
     n_jobs : int, default=None
         Threads, up to the number of processors. None follows OpenMP, and -1 uses every processor.
         Results do not depend on it.
@@ -59,17 +84,20 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelExpansion):
     Attributes
     ----------
     dual_coef_ : array of shape (n_samples,) or (n_samples, n_targets)
-        The coefficients c of f = sum_j c_j k(., x_j). Read-only.
+        The coefficients c of f = sum_j c_j k(., x_j), for the rows of `X_fit_`. Read-only.
     X_fit_ : array or sparse matrix of shape (n_samples, n_features)
-        A copy of the training points. A precomputed matrix is not copied, nor read again.
+        A copy of the training points or, under Nystrom, the centres that were not redundant. A
+        precomputed matrix is not copied, nor read again.
+    coef_ : array of shape (n_components,) or (n_components, n_targets)
+        Under random features, their weights, in place of `dual_coef_` and `X_fit_`.
     intercept_ : float or array of shape (n_targets,)
     rkhs_norm_ : float or array of shape (n_targets,)
-        sqrt(c'Kc); NaN if an indefinite kernel makes c'Kc negative.
+        sqrt(c'Kc), or the norm of `coef_`; NaN if an indefinite kernel makes c'Kc negative.
     summary_ : Bunch
-        `solver` ("cholesky" or "least_squares"), `converged`, `iterations`, `residual` (relative,
+        `solver` (the one that gave the answer), `converged`, `iterations`, `residual` (relative,
         recomputed from the kernel), `rank`, `jitter` (always 0) and `seconds`.
     n_iter_ : int
-        Solves with the factor: 1, unless the solution needed refining.
+        That solver's iterations; 1 for a direct solve that needed no refining.
     n_features_in_ : int
     feature_names_in_ : array of str
         Only if X had column names.
@@ -86,7 +114,13 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelExpansion):
         kernel_params: dict[str, Any] | None = None,
         fit_intercept: bool = False,
         solver: str = "auto",
+        approximation: str | None = None,
+        n_components: int = 1000,
+        centers: Data = "uniform",
+        sampling: str = "iid",
         tol: float | None = None,
+        max_iter: int | None = None,
+        random_state: Any = None,
         max_memory: float | None = None,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -99,16 +133,16 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelExpansion):
         self.kernel_params = kernel_params
         self.fit_intercept = fit_intercept
         self.solver = solver
+        self.approximation = approximation
+        self.n_components = n_components
+        self.centers = centers
+        self.sampling = sampling
         self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
         self.max_memory = max_memory
         self.n_jobs = n_jobs
         self.verbose = verbose
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.pairwise = self.kernel == "precomputed"
-        return tags
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> "KernelRidge":
         """Fit to X (n_samples, n_features) and y (n_samples,) or (n_samples, n_targets).
@@ -117,32 +151,34 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelExpansion):
         A fit that fails or is interrupted leaves the estimator as it was.
         """
         start = time.perf_counter()
-        options = self._options()
+        # An exact fit leaves the caller's random numbers alone.
+        seed = 0 if self.approximation is None else self.random_state
+        draws, options = fix_draws(self.n_components, self.sampling, seed), self._options()
+        options.features = feature_options(draws, self.centers)
         if y is None:
             raise ValueError("KernelRidge requires y to be passed, but the target y is None")
         points, targets = as_points(X, "X"), as_columns(y, "y")
         weights = as_weights(sample_weight, points.shape[0])
-        features = self._describe_features(X)
-        kernel = _pairwise.resolve_kernel(
-            self.kernel, self.gamma, self.degree, self.coef0, self.kernel_params, points
-        )
-        with use_resources(self.n_jobs, self.max_memory, self.verbose) as resources:
-            model, solution = _solve(kernel, points, targets, weights, options, resources)
-        _warn_about(solution.summary)
+        features = describe_features(X)
+        is_random = self.approximation == "random_features"
+        named = self.gamma, self.degree, self.coef0, self.kernel_params
+        kernel = _pairwise.resolve_kernel(self.kernel, *named, points, keep_sparse=not is_random)
+        with self._resources() as resources:
+            problem = Problem(targets, weights, options, resources)
+            if is_random:
+                fit = fit_on_random_features(
+                    _pairwise.with_random_features(kernel), points, problem
+                )
+            elif self.approximation == "nystrom":
+                given = given_centers(self.centers, kernel, X, points.shape[1])
+                fit = fit_on_centers(kernel, points, given, problem)
+            else:
+                fit = fit_exactly(kernel, points, problem)
+        _warn_about(fit, options)
 
-        centers = points if _pairwise.is_precomputed(kernel) else points.copy()
-        single = targets.ndim == 1
-        self.__dict__.pop("feature_names_in_", None)
-        self.__dict__.update(features)
-        self._fitted_kernel = kernel
-        self._adopt("X_fit_", centers)
-        self._adopt("dual_coef_", solution.dual_coef.ravel() if single else solution.dual_coef)
-        self.intercept_ = solution.intercept.item() if single else solution.intercept
-        self.rkhs_norm_ = solution.rkhs_norm.item() if single else solution.rkhs_norm
-        self.summary_ = Bunch(**{**solution.summary, "seconds": time.perf_counter() - start})
-        self.n_iter_ = self.summary_.iterations
-        if model is not None:
-            self._model = model
+        fitted = _attributes(fit, single=targets.ndim == 1, seconds=time.perf_counter() - start)
+        fitted |= {"_fitted_kernel": kernel, "_draws": draws if is_random else None}
+        self._replace_fit(features | fitted, fit.model if isinstance(kernel, Kernel) else None)
         return self
 
     def predict(self, X: Data) -> Array:
@@ -162,59 +198,35 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelExpansion):
         options.fit_intercept = as_flag(self.fit_intercept, "fit_intercept")
         options.solver = as_choice(self.solver, "solver", _SOLVERS)
         options.tol = None if self.tol is None else as_real(self.tol, "tol")
+        options.max_iter = None if self.max_iter is None else as_whole(self.max_iter, "max_iter")
+        if self.approximation is not None:
+            options.approximation = as_choice(self.approximation, "approximation", _APPROXIMATIONS)
         options.require_convergence = False
         return options
 
 
-def _solve(
-    kernel: Kernel | _pairwise.Pairwise,
-    points: Any,
-    y: Array,
-    weights: Array | None,
-    options: _core.RidgeOptions,
-    resources: _core.Resources,
-) -> tuple[_core.Model | None, Solution]:
-    if isinstance(kernel, Kernel):
-        native, x = kernel._build(), to_dense(points, "X", resources)
-        # Once the solver is done, X_fit_ stands beside the core's packed copy.
-        _core.check_memory(x.nbytes + 8 * x.size, "Keeping X", "Fit fewer rows", resources)
-    else:
-        solver_bytes = _core.check_ridge_problem(points.shape[0], y, weights, options)
-        native, x = None, _pairwise.training_matrix(kernel, points, solver_bytes, resources)
-    return _solve_or_fall_back(native, x, y, weights, options, resources)
+def _attributes(fit: Fit, *, single: bool, seconds: float) -> dict[str, Any]:
+    coef, intercept, norm, summary = fit.solution
+    if single:
+        coef, intercept, norm = coef.ravel(), intercept.item(), norm.item()
+    function = (
+        {"coef_": coef} if fit.centers is None else {"X_fit_": fit.centers, "dual_coef_": coef}
+    )
+    model, solver = fit.model, summary["solver"]
+    return {
+        **function,
+        "_primal": model.coef() if model and solver == "primal" else None,
+        "_chain": model.chain() if model and solver == "state_space" else None,
+        "intercept_": intercept,
+        "rkhs_norm_": norm,
+        "summary_": Bunch(**{**summary, "seconds": seconds}),
+        "n_iter_": summary["iterations"],
+    }
 
 
-def _solve_or_fall_back(
-    kernel: _core.Kernel | None,
-    x: Array,
-    y: Array,
-    weights: Array | None,
-    options: _core.RidgeOptions,
-    resources: _core.Resources,
-) -> tuple[_core.Model | None, Solution]:
-    with suppress(_core.SingularError):
-        model = _core.fit_ridge(kernel, x, y, weights, options, resources)
-        return model, Solution(
-            model.dual_coef(), model.intercept().ravel(), model.rkhs_norm().ravel(), model.summary()
-        )
-    if not options.alpha_per_target:
-        _least_squares.reserve_memory(len(x), resources)
-        x = x.astype(np.float64, copy=False)
-        gram = x if kernel is None else kernel.gram(x, None, resources)
-        return None, _least_squares.solve(gram, y, weights, options)
-
-    # Only the targets whose own alpha is too small fall back.
-    alphas, options.alpha_per_target = np.array(options.alpha_per_target), []
-    groups = [np.flatnonzero(alphas == alpha) for alpha in np.unique(alphas)]
-    parts = []
-    for group in groups:
-        options.alpha = alphas[group[0]]
-        parts.append(_solve_or_fall_back(kernel, x, y[:, group], weights, options, resources)[1])
-    return None, _least_squares.join(parts, groups)
-
-
-def _warn_about(summary: dict[str, Any]) -> None:
-    if summary["solver"] == "least_squares":
+def _warn_about(fit: Fit, options: _core.RidgeOptions) -> None:
+    summary = fit.solution.summary
+    if fit.model is None:
         warnings.warn(
             "Singular matrix: the kernel matrix plus alpha is not positive definite, so this is "
             f"the least-squares solution (relative residual {summary['residual']:.1e}). "
@@ -223,9 +235,4 @@ def _warn_about(summary: dict[str, Any]) -> None:
             stacklevel=3,
         )
     elif not summary["converged"]:
-        warnings.warn(
-            f"The relative residual is {summary['residual']:.1e}, above tol, because the system is "
-            "ill-conditioned. Raise alpha or tol, or scale the features.",
-            ConvergenceWarning,
-            stacklevel=3,
-        )
+        warnings.warn(_core.explain_shortfall(fit.model, options), ConvergenceWarning, stacklevel=3)

@@ -120,7 +120,8 @@ def test_python_may_exit_while_a_daemon_thread_fits(rows, verbose, run_python):
                 sleep(0.5)
 
         os.slow_exit = SlowExit()
-        threading.Thread(target=fit_for_ever, args=[np.tile(X, (4, 1))[:{rows}]], daemon=True).start()
+        points = np.tile(X, (4, 1))[:{rows}]
+        threading.Thread(target=fit_for_ever, args=[points], daemon=True).start()
         time.sleep(0.3)
         print("done")
     """

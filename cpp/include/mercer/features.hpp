@@ -105,6 +105,10 @@ MERCER_API void copy_factor(const FeatureState& features, const View& out);
 MERCER_API FeatureMap assemble_nystrom(const Kernel& kernel, const ConstView& kept,
                                        const ConstView& factor, Index n_components);
 
+// For a sum of linear, polynomial and constant kernels.
+MERCER_API FeatureMap exact_features(const Kernel& kernel, Index n_features,
+                                     const Execution& execution);
+
 }  // namespace detail
 
 // Nystrom features, for any kernel, on min(n, n_components) centres from the rows of X.

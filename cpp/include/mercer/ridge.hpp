@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "mercer/detail/eigen.hpp"
@@ -67,6 +68,9 @@ MERCER_API Model fit_ridge(const FeatureMap* features, const ConstView& x, const
 // compute first. Returns the least bytes that an exact fit needs.
 MERCER_API double check_ridge_problem(Index rows, const ConstView& y, const ConstView* weights,
                                       const RidgeOptions& options);
+
+// Why a fit missed tol, and what to change.
+MERCER_API std::string explain_shortfall(const Summary& summary, const RidgeOptions& options);
 
 constexpr const Kernel* precomputed = nullptr;
 

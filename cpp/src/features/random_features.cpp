@@ -131,11 +131,16 @@ FeatureMap random_features(const Kernel& kernel, Index n_features, const Feature
     return FeatureMap(std::make_shared<const FeatureState>(std::move(state)));
 }
 
-FeatureMap polynomial_map(Index n_features, int degree, double gamma, double coef0,
-                          const Execution& execution) {
+FeatureMap detail::exact_features(const Kernel& kernel, Index n_features,
+                                  const Execution& execution) {
     FeatureOptions options;
     options.n_components = most_components;
-    return random_features(polynomial(degree, gamma, coef0), n_features, options, execution);
+    return random_features(kernel, n_features, options, execution);
+}
+
+FeatureMap polynomial_map(Index n_features, int degree, double gamma, double coef0,
+                          const Execution& execution) {
+    return detail::exact_features(polynomial(degree, gamma, coef0), n_features, execution);
 }
 
 }  // namespace mercer

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <iomanip>
 #include <numeric>
 #include <utility>
 
@@ -63,9 +64,9 @@ Fitted fit_chain(Team& team, Program<double> program, const Chain& chain, const 
 }
 
 // The exact model of a kernel with few exact features. Null if their equations are singular.
-Fitted fit_primal(Team& team, const Kernel& kernel, Index width, const ConstView& x,
+Fitted fit_primal(Team& team, const Kernel& kernel, const ConstView& x,
                   const RidgeTargets& targets) {
-    const FeatureMap features = random_features(kernel, x.cols, {width}, team.execution());
+    const FeatureMap features = exact_features(kernel, x.cols, team.execution());
     features.state().program.check(x, "X");
     FeatureSolver solver(team, features.state(), x, targets.many_alphas());
     const auto solve = [&](const RidgeProblem& problem) {
@@ -113,7 +114,7 @@ Fitted fit_exact(Team& team, const Kernel& kernel, const ConstView& x,
         const double bytes =
             FeatureSolver::bytes(team, x.rows, static_cast<Index>(width), 4 * targets.y.cols, true);
         if (affordable(bytes, team.execution()) == bytes) {
-            if (Fitted model = fit_primal(team, kernel, static_cast<Index>(width), x, targets)) {
+            if (Fitted model = fit_primal(team, kernel, x, targets)) {
                 return model;
             }
         }
@@ -205,20 +206,23 @@ Model checked_fit(const ConstView& x, const RidgeTargets& targets, Fit fit) {
     const Fitted model = fit(team);
     Summary& summary = model->fit.summary;
     if (!summary.converged && targets.options.require_convergence) {
-        const bool cut_short =
-            summary.iterations == targets.options.max_iter.value_or(RidgeProblem::most_iterations);
-        throw ConvergenceError(text(
-            "the relative residual is ", summary.residual, " after ", summary.iterations,
-            " iterations, which misses tol. ",
-            cut_short
-                ? "Raise max_iter, max_memory, alpha or tol."
-                : "The system is ill-conditioned. Raise alpha or tol, or scale the features."));
+        throw ConvergenceError(explain_shortfall(summary, targets.options));
     }
     summary.seconds = std::chrono::duration<double>(Clock::now() - start).count();
     return Model(model);
 }
 
 }  // namespace
+
+std::string explain_shortfall(const Summary& summary, const RidgeOptions& options) {
+    const bool cut_short =
+        summary.iterations == options.max_iter.value_or(RidgeProblem::most_iterations);
+    return text("The solver \"", summary.solver, "\" missed tol: the relative residual is ",
+                std::setprecision(2), summary.residual, " at iteration ", summary.iterations, ". ",
+                cut_short
+                    ? "Raise max_iter, max_memory, alpha or tol."
+                    : "The system is ill-conditioned. Raise alpha or tol, or scale the features.");
+}
 
 double check_ridge_problem(Index rows, const ConstView& y, const ConstView* weights,
                            const RidgeOptions& options) {

@@ -7,6 +7,7 @@
 
 #include "linalg/cholesky.hpp"
 #include "linalg/normal_matrix.hpp"
+#include "runtime/random.hpp"
 
 namespace mercer {
 namespace {

@@ -7,12 +7,14 @@
 
 from mercer.kernels._base import Constant, Kernel, Product, Sum
 from mercer.kernels._nonstationary import ArcCosine, Linear, Min, Polynomial
+from mercer.kernels._series import FourierSeries, Series
 from mercer.kernels._stationary import RBF, Laplacian, Matern, Periodic, RationalQuadratic
 
 __all__ = [
     "RBF",
     "ArcCosine",
     "Constant",
+    "FourierSeries",
     "Kernel",
     "Laplacian",
     "Linear",
@@ -22,5 +24,6 @@ __all__ = [
     "Polynomial",
     "Product",
     "RationalQuadratic",
+    "Series",
     "Sum",
 ]

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from mercer import _core
 from mercer._arrays import Array, Data, as_columns, as_points, require_same_columns, to_dense
 from mercer._parameters import as_items, as_real, as_whole
-from mercer._runtime import use_resources
+from mercer._runtime import DEFAULT_RESOURCES, use_resources
 
 
 class Kernel(BaseEstimator, ABC):
@@ -64,6 +64,14 @@ class Kernel(BaseEstimator, ABC):
             v = as_columns(V, "V")
             product = self._build().matvec(x, z, v, resources)
         return product.ravel() if v.ndim == 1 else product
+
+    def spectral_density(self, W: Data) -> Array:
+        """s(w) for each row of W, in radians, where k(r) is the integral of s(w) cos(w . r).
+
+        For RBF, Matern, Laplacian and RationalQuadratic, their multiples and sums, and products on
+        different columns. The integral runs over the features that the kernel acts on.
+        """
+        return self._build().spectral_density(_dense_points(W, "W", DEFAULT_RESOURCES))
 
     def __add__(self, other: "Kernel | float") -> "Kernel":
         return Sum(self, _as_kernel(other))

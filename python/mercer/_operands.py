@@ -1,0 +1,71 @@
+"""A kernel, points and centres in the form that the core's Nystrom features take.
+
+The core has no formula for some of scikit-learn's kernels, and reads no sparse rows. It then works
+on row numbers, and calls back for each block of values. Given centres count down from -1.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import assert_all_finite
+
+from mercer import _core, _pairwise
+from mercer._arrays import Array, to_dense
+from mercer.kernels import Kernel
+
+
+@dataclass(frozen=True)
+class Operands:
+    kernel: _core.Kernel
+    points: Array
+    centers: Array | None
+
+
+def for_core(
+    kernel: Kernel | _pairwise.Pairwise, points: Any, centers: Any, resources: _core.Resources
+) -> Operands:
+    """`centers` may be None. With a precomputed kernel, they are numbers of its columns."""
+    if isinstance(kernel, Kernel):
+        dense = None if centers is None else to_dense(centers, "centers", resources)
+        return Operands(kernel._build(), to_dense(points, "X", resources), dense)
+    assert_all_finite(points, input_name="X")
+    numbers = np.arange(points.shape[0], dtype=np.float64)[:, None]
+    if _pairwise.is_precomputed(kernel):
+        columns = None if centers is None else centers.astype(np.float64)[:, None]
+        return Operands(_core.block_kernel(partial(_look_up, points)), numbers, columns)
+
+    def values(x: Array, z: Array) -> Array:
+        blocks = (_pairwise.as_finite_float64(rows_at(n, points, centers)) for n in (x, z))
+        return _pairwise.evaluate(kernel, *blocks)
+
+    negative = None if centers is None else -1.0 - np.arange(centers.shape[0])[:, None]
+    return Operands(_core.block_kernel(values), numbers, negative)
+
+
+def rows_at(numbers: Array, points: Any, centers: Any) -> Any:
+    """A copy of the rows that these numbers stand for: all of them points, or all centres."""
+    rows = numbers.ravel().astype(np.intp)
+    return points[rows] if rows[0] >= 0 else centers[-1 - rows]
+
+
+def require_gram_matrix(kernel: Kernel | _pairwise.Pairwise, matrix: Any) -> None:
+    """Nystrom reads a small part of a precomputed matrix, so a sample is checked for symmetry."""
+    if _pairwise.is_precomputed(kernel):
+        assert_all_finite(matrix, input_name="X")
+        if matrix.shape[0] != matrix.shape[1]:
+            raise ValueError(
+                f"a precomputed kernel matrix must be square, but its shape is {matrix.shape}"
+            )
+        sample = np.arange(0, matrix.shape[0], matrix.shape[0] // 256 + 1)
+        block = _look_up(matrix, sample, sample)
+        if np.abs(block - block.T).max() > 1e-4 * np.abs(block).max():
+            raise ValueError("a precomputed kernel matrix must be symmetric")
+
+
+def _look_up(matrix: Any, x: Array, z: Array) -> Array:
+    values = matrix[np.ix_(x.ravel().astype(np.intp), z.ravel().astype(np.intp))]
+    block: Array = values.toarray() if sparse.issparse(values) else values
+    return block

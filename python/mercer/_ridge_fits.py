@@ -1,0 +1,94 @@
+"""The ways to fit a ridge problem: exactly, on centres, or on random features."""
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mercer import _core, _least_squares, _operands, _pairwise
+from mercer._arrays import Array, to_dense
+from mercer._least_squares import Solution
+from mercer.kernels import Kernel
+
+
+class Problem(NamedTuple):
+    y: Array
+    weights: Array | None
+    options: _core.RidgeOptions
+    resources: _core.Resources
+
+
+class Fit(NamedTuple):
+    solution: Solution
+    centers: Any  # None under random features
+    model: _core.Model | None  # None if the solution is not the core's
+
+
+def fit_exactly(kernel: Kernel | _pairwise.Pairwise, points: Any, problem: Problem) -> Fit:
+    y, weights, options, resources = problem
+    if isinstance(kernel, Kernel):
+        native, x = kernel._build(), to_dense(points, "X", resources)
+        # Once the solver is done, X_fit_ stands beside the core's packed copy.
+        _core.check_memory(x.nbytes + 8 * x.size, "Keeping X", "Fit fewer rows", resources)
+    else:
+        solver_bytes = _core.check_ridge_problem(points.shape[0], y, weights, options)
+        native, x = None, _pairwise.training_matrix(kernel, points, solver_bytes, resources)
+    if x is not points:
+        problem = problem._replace(resources=resources.beside(x.nbytes))
+    solution, model = _solve_or_fall_back(native, x, problem)
+    return Fit(solution, points if _pairwise.is_precomputed(kernel) else points.copy(), model)
+
+
+def fit_on_centers(
+    kernel: Kernel | _pairwise.Pairwise, points: Any, given: Any, problem: Problem
+) -> Fit:
+    y, weights, options, resources = problem
+    _operands.require_gram_matrix(kernel, points)
+    core = _operands.for_core(kernel, points, given, resources)
+    if core.centers is None:
+        model = _core.fit_ridge(core.kernel, core.points, *problem)
+    else:
+        _core.check_ridge_problem(points.shape[0], y, weights, options)
+        features = _core.nystrom_at(core.kernel, core.centers, resources)
+        model = _core.fit_ridge_on(features, core.points, *problem)
+    solution = _solution_of(model, model.dual_coef())
+    if isinstance(kernel, Kernel):
+        return Fit(solution, model.centers(), model)
+    if not _pairwise.is_precomputed(kernel):
+        return Fit(solution, _operands.rows_at(model.centers(), points, given), model)
+    # New points come with their kernel against every training point, not only the centres.
+    coef = np.zeros((points.shape[0], solution.coef.shape[1]))
+    coef[model.centers().ravel().astype(np.intp)] = solution.coef
+    return Fit(solution._replace(coef=coef), points, model)
+
+
+def fit_on_random_features(kernel: Kernel, points: Any, problem: Problem) -> Fit:
+    model = _core.fit_ridge(kernel._build(), to_dense(points, "X", problem.resources), *problem)
+    return Fit(_solution_of(model, model.coef()), None, model)
+
+
+def _solution_of(model: _core.Model, coef: Array) -> Solution:
+    return Solution(coef, model.intercept().ravel(), model.rkhs_norm().flatten(), model.summary())
+
+
+def _solve_or_fall_back(
+    kernel: _core.Kernel | None, x: Array, problem: Problem
+) -> tuple[Solution, _core.Model | None]:
+    y, weights, options, resources = problem
+    with suppress(_core.SingularError):
+        model = _core.fit_ridge(kernel, x, *problem)
+        return _solution_of(model, model.dual_coef()), model
+    if not options.alpha_per_target:
+        _least_squares.reserve_memory(len(x), resources)
+        x = x.astype(np.float64, copy=False)
+        gram = x if kernel is None else kernel.gram(x, None, resources)
+        return _least_squares.solve(gram, y, weights, options), None
+
+    # Only the targets whose own alpha is too small fall back.
+    alphas, options.alpha_per_target = np.array(options.alpha_per_target), []
+    groups = [np.flatnonzero(alphas == alpha) for alpha in np.unique(alphas)]
+    parts = []
+    for group in groups:
+        options.alpha = alphas[group[0]]
+        parts.append(_solve_or_fall_back(kernel, x, problem._replace(y=y[:, group]))[0])
+    return _least_squares.join(parts, groups), None

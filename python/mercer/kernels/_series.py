@@ -1,0 +1,55 @@
+"""Kernels that are given by their eigenvalues and eigenfunctions."""
+
+from collections.abc import Callable
+
+from numpy.typing import ArrayLike
+
+from mercer import _core
+from mercer._arrays import Array, Data, as_columns
+from mercer._parameters import as_reals
+from mercer.kernels._base import ColumnKernel
+
+
+class FourierSeries(ColumnKernel):
+    """1 / c_0 + sum over m >= 1 of 2 cos(2 pi m (x - z)) / c_m, for one feature of period 1.
+
+    `penalties` lists c_0, c_1, ..., all positive. The squared norm of a function is the sum of
+    c_|m| |f_m|^2 over its Fourier coefficients.
+    """
+
+    def __init__(self, penalties: ArrayLike, *, columns: ArrayLike | None = None) -> None:
+        self.penalties = penalties
+        self.columns = columns
+        self._build()
+
+    def _build_unrestricted(self) -> _core.Kernel:
+        return _core.fourier_series(as_reals(self.penalties, "penalties"))
+
+
+class Series(ColumnKernel):
+    """sum_i eigenvalues_i phi_i(x) phi_i(z), with no eigenvalue negative and not all zero.
+
+    `basis(X)` takes a float64 block of rows, and returns phi_i of each row in column i. It is only
+    called on the thread that called mercer. To pickle the kernel, `basis` must pickle.
+    """
+
+    def __init__(
+        self,
+        eigenvalues: ArrayLike,
+        basis: Callable[[Array], Data],
+        *,
+        columns: ArrayLike | None = None,
+    ) -> None:
+        self.eigenvalues = eigenvalues
+        self.basis = basis
+        self.columns = columns
+        self._build()
+
+    def _build_unrestricted(self) -> _core.Kernel:
+        basis = self.basis
+        if not callable(basis):
+            raise TypeError(f"basis must be a function of a matrix of points, got {basis!r}")
+        return _core.series(
+            as_reals(self.eigenvalues, "eigenvalues"),
+            lambda points: as_columns(basis(points), "the result of basis"),
+        )
