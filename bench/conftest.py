@@ -4,7 +4,7 @@ import ctypes
 import os
 import subprocess
 import sysconfig
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ NOTES: list[str] = []
 class Comparison:
     def __init__(self, benchmark: Any) -> None:
         self._benchmark = benchmark
+        self.missed: list[str] = []
 
     def __call__(
         self,
@@ -33,8 +34,12 @@ class Comparison:
         goal: float = 0,
         tolerance: float | None,
         environment: dict[str, str] | None = None,
+        peer_factor: float = 1,
     ) -> tuple[Outcome, Outcome]:
-        """Best of three each. Fails below the floor, or if the answers differ by `tolerance`."""
+        """Best of three each. Fails below the floor, or if the answers differ by `tolerance`.
+
+        `peer_factor` scales the time of a peer that can only do a smaller job.
+        """
         with (
             closing(Side(ours, environment or {})) as first,
             closing(Side(peer, environment or {})) as second,
@@ -48,6 +53,7 @@ class Comparison:
 
             self._benchmark.pedantic(first.run, setup=peers_turn, teardown=first.collect, rounds=3)
         a, b = first.outcome, second.outcome
+        b.times = [seconds * peer_factor for seconds in b.times]
         ratio = b.seconds / a.seconds
         difference = np.nan if tolerance is None else float(np.max(np.abs(a.answer - b.answer)))
         self._benchmark.extra_info.update(
@@ -60,18 +66,27 @@ class Comparison:
             f"| {'' if tolerance is None else f'{difference:.0e}'} |"
         )
         assert tolerance is None or difference <= tolerance
-        assert ratio >= floor
+        if ratio < floor:
+            self.missed.append(f"{job}: {ratio:.3g}x is below the floor of {floor:.3g}x")
         return a, b
+
+    def alone(self, work: Callable[[], Work]) -> Any:
+        """The answer of work that does its own timing."""
+        with closing(Side(work, {})) as side:
+            self._benchmark.pedantic(side.run, setup=side.prepare, teardown=side.collect)
+        return side.outcome.answer
 
     def note(self, text: str) -> None:
         NOTES.append(text)
 
 
 @pytest.fixture
-def compare(benchmark: Any) -> Comparison:
+def compare(benchmark: Any) -> Iterator[Comparison]:
     if "MERCER_DATA" not in os.environ:
         pytest.skip("set MERCER_DATA to the folder of data sets; see docs/performance.md")
-    return Comparison(benchmark)
+    comparison = Comparison(benchmark)
+    yield comparison
+    assert not comparison.missed  # only now, so that a slow job still reports its accuracy
 
 
 @pytest.fixture(scope="session")
@@ -94,6 +109,6 @@ def peak_flops(probes: str) -> float:
 
 
 def pytest_terminal_summary(terminalreporter: Any) -> None:
-    if ROWS:
+    if ROWS or NOTES:
         header = "| job | mercer | peer | ratio | floor, goal | MB | peer's MB | difference |"
         terminalreporter.write_line("\n".join([header, "|---" * 8 + "|", *ROWS, "", *NOTES]))

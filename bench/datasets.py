@@ -16,6 +16,9 @@ class Split(NamedTuple):
     X_test: Array
     y_test: Array
 
+    def rmse(self, predictions: Array) -> float:
+        return float(np.sqrt(np.mean((predictions - self.y_test) ** 2)))
+
 
 def _load(name: str) -> Any:
     return np.load(Path(os.environ["MERCER_DATA"]) / f"{name}.npz")

@@ -1,4 +1,4 @@
-"""Exact fits and predictions on kin40k, with RBF(2) and alpha 0.01."""
+"""Fits by Cholesky, and predictions, on kin40k, with RBF(2) and alpha 0.01."""
 
 from functools import partial
 from typing import Any
@@ -10,7 +10,6 @@ from sklearn import kernel_ridge
 import datasets
 import mercer
 from conftest import Comparison
-from datasets import Array
 from harness import Work
 from mercer import _core
 
@@ -37,15 +36,12 @@ def predict_singly(model: Any) -> Work:
     return Work(lambda: [model.predict(row) for row in rows], np.ravel, calls=len(rows))
 
 
-def rmse(predictions: Array) -> float:
-    return float(np.sqrt(np.mean((predictions - datasets.regression("kin40k").y_test) ** 2)))
-
-
 def test_fit(compare: Comparison) -> None:
     sides = partial(fit, OURS), partial(fit, PEER)
     ours, _ = compare("fit, 10,000", *sides, floor=2.3, goal=3, tolerance=1e-8)
-    compare.note(f"The fit of 10,000 rows has test RMSE {rmse(ours.answer):.6f}.")
-    assert rmse(ours.answer) == pytest.approx(0.154844, abs=5e-7)
+    error = datasets.regression("kin40k").rmse(ours.answer)
+    compare.note(f"The fit of 10,000 rows has test RMSE {error:.6f}.")
+    assert error == pytest.approx(0.154844, abs=5e-7)
     assert ours.megabytes < 500
 
 
@@ -64,6 +60,7 @@ def test_twice_the_rows(compare: Comparison) -> None:
     # No peer: scikit-learn's fit crashes from 16,000 rows with OpenBLAS's AVX-512 kernels.
     sides = partial(fit, OURS, 20_000), partial(fit, OURS)
     large, small = compare("fit, 20,000, beside 10,000", *sides, tolerance=None)
+    rmse = datasets.regression("kin40k").rmse
     compare.note(f"The fit of 20,000 rows has test RMSE {rmse(large.answer):.6f}.")
     assert rmse(large.answer) < rmse(small.answer)
 

@@ -1,4 +1,4 @@
-"""Predict how late flights from New York arrived in 2013, by exact kernel ridge regression.
+"""Predict how late the flights from New York arrived in 2013, by kernel ridge regression.
 
 The data is the US Bureau of Transportation Statistics', from the nycflights13 package (CC0).
 """
@@ -15,7 +15,6 @@ import mercer
 from mercer import kernels
 
 FEATURES = ["month", "day", "weekday", "plane_age", "distance", "air_time", "dep_time", "arr_time"]
-TRAINING_ROWS = 10_000
 
 
 def load_flights() -> pd.DataFrame:
@@ -30,11 +29,16 @@ def load_flights() -> pd.DataFrame:
 
 def main() -> None:
     flights = load_flights().sample(frac=1, random_state=0)
-    train, test = flights[:TRAINING_ROWS], flights[TRAINING_ROWS:]
-    model = make_pipeline(
-        StandardScaler(),
-        mercer.KernelRidge(alpha=0.1, kernel=kernels.Matern(3.0, nu=1.5), fit_intercept=True),
+    train, test = flights[len(flights) // 10 :], flights[: len(flights) // 10]
+    ridge = mercer.KernelRidge(
+        alpha=0.01,
+        kernel=kernels.Matern(3.0, nu=1.5),
+        fit_intercept=True,
+        approximation="nystrom",
+        n_components=2000,
+        random_state=0,
     )
+    model = make_pipeline(StandardScaler(), ridge)
 
     start = time.perf_counter()
     model.fit(train[FEATURES], train["arr_delay"])

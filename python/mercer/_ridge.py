@@ -178,7 +178,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Predictor):
 
         fitted = _attributes(fit, single=targets.ndim == 1, seconds=time.perf_counter() - start)
         fitted |= {"_fitted_kernel": kernel, "_draws": draws if is_random else None}
-        self._replace_fit(features | fitted, fit.model if isinstance(kernel, Kernel) else None)
+        on_row_numbers = self.approximation == "nystrom" and not isinstance(kernel, Kernel)
+        self._replace_fit(features | fitted, None if on_row_numbers else fit.model)
         return self
 
     def predict(self, X: Data) -> Array:

@@ -22,13 +22,18 @@ add_executable(
   main.cpp
   test_elementary.cpp
   test_linalg.cpp
+  test_conjugate_gradients.cpp
   test_kernels.cpp
+  test_features.cpp
   test_ridge.cpp
+  test_solvers.cpp
   test_min_kernel_ridge.cpp
   test_runtime.cpp)
 mercer_configure(mercer_tests)
 target_include_directories(mercer_tests PRIVATE "${PROJECT_SOURCE_DIR}/cpp/src")
 target_link_libraries(mercer_tests PRIVATE mercer::mercer doctest::doctest Threads::Threads)
+# The internals take the library's own Eigen types. The embedding example has an ordinary Eigen.
+target_compile_definitions(mercer_tests PRIVATE Eigen=MercerEigen EIGEN_DONT_PARALLELIZE)
 # The oracles are Eigen templates, which compile much faster this way.
 target_compile_options(mercer_tests PRIVATE -O1)
 

@@ -3,6 +3,7 @@
 #include <limits>
 #include <vector>
 
+#include "mercer/kernel.hpp"
 #include "simd/dispatch.hpp"
 #include "support.hpp"
 
@@ -50,6 +51,18 @@ TEST_CASE_TEMPLATE("exp is within 2 ulp", T, double, float) {
         }
         CHECK(worst < 2);
     }
+}
+
+TEST_CASE_TEMPLATE("the kernel tile's own exp errs no more than its argument's rounding", T, double,
+                   float) {
+    const Eigen::Matrix<T, Eigen::Dynamic, 1> x =
+        (40 * random_matrix(50'001, 1, 1).array().cube()).abs().cast<T>();
+    const auto values = mercer::laplacian()(x, x.head(1) * 0);
+    double worst = 0;
+    for (Index i = 0; i < x.size(); ++i) {
+        worst = std::max(worst, ulps(values(i), std::exp(-static_cast<long double>(x[i]))) - x[i]);
+    }
+    CHECK(worst < 2);
 }
 
 TEST_CASE_TEMPLATE("exp at the ends of its range", T, double, float) {

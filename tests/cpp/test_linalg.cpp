@@ -23,13 +23,6 @@ PanelMatrix<T> packed(const MatrixXd& matrix, Index cols) {
 }
 
 template <class T>
-MatrixXd unpacked(Panels<const T> panels, Index rows, Index cols) {
-    MatrixXd matrix(rows, cols);
-    for_each_entry(panels, rows, cols, [&](T value, Index i, Index j) { matrix(i, j) = value; });
-    return matrix;
-}
-
-template <class T>
 Triangle<T> factored(const MatrixXd& matrix, int n_jobs = 0) {
     const Execution execution{n_jobs, 0, {}};
     Team team(execution);
@@ -73,12 +66,34 @@ TEST_CASE_TEMPLATE("the packed product matches Eigen's", T, double, float) {
             PanelMatrix<T> result = packed<T>(c, n);
             kernels.product(kind, m, n, k, packed<T>(a, k).read(),
                             packed<T>(operand, operand.cols()).read(), result.write());
-            return unpacked(result.read(), m, n);
+            return unpack(result.read(), m, n);
         };
         const MatrixXd product = a * b;
         CHECK(max_error(run(simd::Product::add_ab, b), c + product) < k * eps<T>);
         CHECK(max_error(run(simd::Product::subtract_ab, b), c - product) < k * eps<T>);
         CHECK(max_error(run(simd::Product::subtract_abt, b.transpose()), c - product) < k * eps<T>);
+    }
+}
+
+TEST_CASE_TEMPLATE("the thin products match Eigen's", T, double, float) {
+    for (const Index rows : {1, 4, 9}) {
+        for (const Index cols : {1, 16, 17, 95}) {
+            for (const Index targets : {1, 4, 7}) {
+                const MatrixOf<T> transposed = random_matrix(cols, rows, 1).cast<T>();
+                const Layout<const T> a = row_major(transposed.data(), cols);
+                const MatrixOf<T> v = random_matrix(cols, targets, 2).cast<T>();
+                const MatrixOf<T> u = random_matrix(rows, targets, 3).cast<T>();
+                MatrixOf<T> av = u;
+                MatrixOf<T> atu = v;
+                microkernels<T>().multiply(rows, cols, a, targets, read(v), write(av));
+                microkernels<T>().multiply_transposed(rows, cols, a, targets, read(u), write(atu));
+                const MatrixXd exact = transposed.template cast<double>();
+                CHECK(max_error(av - u, exact.transpose().lazyProduct(v.template cast<double>())) <
+                      30 * eps<T>);
+                CHECK(max_error(atu - v, exact.lazyProduct(u.template cast<double>())) <
+                      30 * eps<T>);
+            }
+        }
     }
 }
 
@@ -93,11 +108,9 @@ TEST_CASE_TEMPLATE("Cholesky and its solves match Eigen's at every edge", T, dou
         const Triangle<T> factor = factored<T>(a);
         CHECK(max_error(lower_factor(factor), MatrixXd(oracle.matrixL())) < 20 * eps<T>);
         for (const Index count : {1, 5, 17, 97}) {
-            const MatrixXd b = random_matrix(count, n, 4);
-            PanelMatrix<T> x = packed<T>(b, factor.padded_size());
-            cholesky_solve(team, factor, count, x);
-            const MatrixXd expected = oracle.solve(b.transpose());
-            CHECK(max_error(unpacked(x.read(), count, n), expected.transpose()) < 40 * eps<T>);
+            const MatrixXd b = random_matrix(n, count, 4);
+            CHECK(max_error(solve(team, factor, Inverse::of_matrix, b), oracle.solve(b)) <
+                  40 * eps<T>);
         }
     }
 }

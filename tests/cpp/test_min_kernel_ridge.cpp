@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "mercer/mercer.hpp"
-#include "solvers/sorted_samples.hpp"
+#include "solvers/sorted_points.hpp"
 #include "support.hpp"
 
 namespace test {
@@ -57,13 +57,13 @@ TEST_CASE("samples sort stably however they are spread") {
     const Execution execution;
     Team team(execution);
     for (const Eigen::ArrayXd& x : spreads) {
-        const Buffer<Sample> samples = sort_samples(team, detail::view(x), detail::view(u));
+        const SortedPoints points(team, detail::view(x));
+        const MatrixXd rows = points.sorted(team, VectorXd::LinSpaced(x.size(), 0, 299'999));
         Index wrong = 0;
         for (Index i = 0; i < x.size(); ++i) {
-            const Sample& s = samples[i];
-            const bool in_order = i == 0 || samples[i - 1].x < s.x ||
-                                  (samples[i - 1].x == s.x && samples[i - 1].row < s.row);
-            wrong += in_order && s.x == x[s.row] && s.y == u[s.row] ? 0 : 1;
+            const bool in_order = i == 0 || points.x(i - 1) < points.x(i) ||
+                                  (points.x(i - 1) == points.x(i) && rows(i - 1) < rows(i));
+            wrong += in_order && points.x(i) == x[std::lround(rows(i))] ? 0 : 1;
         }
         CHECK(wrong == 0);
     }

@@ -1,5 +1,6 @@
 """Plain NumPy and exact arithmetic, written from the definitions."""
 
+from decimal import Decimal, localcontext
 from fractions import Fraction
 
 import numpy as np
@@ -27,6 +28,13 @@ def gram(kernel, X, Z):
             return np.minimum(X, Z.T)
         case kernels.ArcCosine():
             return _arc_cosine(kernel.order, X, Z)
+        case kernels.FourierSeries():
+            return sum(
+                (2 if m else 1) * np.cos(2 * np.pi * m * (X - Z.T)) / penalty
+                for m, penalty in enumerate(kernel.penalties)
+            )
+        case kernels.Series():
+            return kernel.basis(X) * kernel.eigenvalues @ kernel.basis(Z).T
     return _stationary(kernel, X[:, None] - Z[None])
 
 
@@ -72,20 +80,60 @@ def ridge(K, y, alpha, weights=None, fit_intercept=False):
     return solution[:n], solution[n]
 
 
+def feature_ridge(features, y, alpha, weights=None, fit_intercept=False):
+    """The features' weights and the intercept, by QR of the stacked least-squares problem."""
+    n, m = features.shape
+    root = np.sqrt(np.ones(n) if weights is None else weights)
+    design = np.c_[features, np.ones((n, int(fit_intercept)))]
+    q, r = np.linalg.qr(np.r_[root[:, None] * design, np.sqrt(alpha) * np.eye(m, design.shape[1])])
+    solution = np.linalg.solve(r, q[:n].T @ (root * y.T).T)
+    return solution[:m], solution[m] if fit_intercept else 0 * solution[0]
+
+
+def nystrom_features(kernel, X, centers):
+    values, vectors = np.linalg.eigh(gram(kernel, centers, centers))
+    kept = values > 1e-13 * values[-1]
+    return gram(kernel, X, centers) @ (vectors[:, kept] / np.sqrt(values[kept]))
+
+
+def _eliminate(rows):
+    for i, pivot in enumerate(rows):
+        pivot[:] = [value / pivot[i] for value in pivot]
+        for row in rows:
+            if row is not pivot:
+                row[:] = [value - row[i] * above for value, above in zip(row, pivot, strict=True)]
+    return [row[-1] for row in rows]
+
+
 def exact_min_kernel(points, targets, regularization):
     """The coefficients and the fitted function, in fractions."""
     x = [Fraction(point) for point in points]
     rows = [[min(s, t) for t in x] + [Fraction(y)] for s, y in zip(x, targets, strict=True)]
     for i, row in enumerate(rows):
         row[i] += Fraction(regularization)
-    for i, pivot in enumerate(rows):
-        pivot[:] = [value / pivot[i] for value in pivot]
-        for row in rows:
-            if row is not pivot:
-                row[:] = [value - row[i] * above for value, above in zip(row, pivot, strict=True)]
-    coef = [row[-1] for row in rows]
+    coef = _eliminate(rows)
 
     def f(t):
         return float(sum(c * min(s, Fraction(t)) for c, s in zip(coef, x, strict=True)))
 
     return np.array([float(c) for c in coef]), f
+
+
+def precise_ridge(kernel, points, targets, alpha, where, fit_intercept=False):
+    """For Min or Matern on one feature: the coefficients and the fit at `where`, to 80 digits."""
+
+    def k(a, b):
+        if isinstance(kernel, kernels.Min):
+            return min(a, b)
+        s = abs(a - b) * Decimal(2 * kernel.nu).sqrt() / Decimal(kernel.length_scale)
+        return {0.5: 1, 1.5: 1 + s, 2.5: 1 + s + s * s / 3}[kernel.nu] * (-s).exp()
+
+    with localcontext() as context:
+        context.prec = 80
+        x, one = [Decimal(point) for point in points], Decimal(int(fit_intercept))
+        rows = [[k(s, t) for t in x] + [one, Decimal(y)] for s, y in zip(x, targets, strict=True)]
+        for i, row in enumerate(rows):
+            row[i] += Decimal(alpha)
+        *coef, b = _eliminate([*rows, [one] * len(x) + [1 - one, 0 * one]])
+        f = [b + sum(c * k(s, Decimal(t)) for c, s in zip(coef, x, strict=True)) for t in where]
+    return np.array(coef, dtype=float), np.array(f, dtype=float)

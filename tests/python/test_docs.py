@@ -21,4 +21,4 @@ def test_the_quickstart_beats_guessing_the_mean(capsys):
     printed = capsys.readouterr().out
     error, baseline = map(float, re.search(r"RMSE ([\d.]+) .*: ([\d.]+)", printed).groups())
     assert error < 0.9 * baseline
-    assert "predicted 263,853 flights" in printed
+    assert "fitted 246,468 flights" in printed

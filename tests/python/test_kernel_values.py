@@ -5,10 +5,12 @@ from sklearn.gaussian_process import kernels as theirs
 from sklearn.metrics import pairwise
 
 import oracles
+from examples import SERIES, name, points
 from mercer.kernels import (
     RBF,
     ArcCosine,
     Constant,
+    FourierSeries,
     Laplacian,
     Linear,
     Matern,
@@ -35,16 +37,12 @@ KERNELS = [
     ArcCosine(0),
     ArcCosine(1),
     Constant(2.5),
+    FourierSeries([0.5, 2, 7], columns=[1]),
+    SERIES,
     RBF([2, 0.5], columns=[2, 0]),
     2.0 * Matern(SCALES, nu=2.5) + Linear(),
     (RBF(columns=[0]) + 0.5) * (Periodic(columns=[1]) + Min(columns=2 * np.ones(1, int)) * 3),
 ]
-
-
-def points(rng, n, dtype=np.float64):
-    X = rng.normal(size=(n, 3))
-    X[:, 2] = np.abs(X[:, 2])
-    return X.astype(dtype)
 
 
 def assert_close(actual, expected, units=30):
@@ -53,7 +51,7 @@ def assert_close(actual, expected, units=30):
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-@pytest.mark.parametrize("kernel", KERNELS, ids=repr)
+@pytest.mark.parametrize("kernel", KERNELS, ids=name)
 def test_every_call_matches_the_formula(kernel, dtype, rng):
     X, Z = points(rng, 203, dtype), points(rng, 37, dtype)
     X[5], X[6], Z[0] = 0, X[7], X[8] * 2

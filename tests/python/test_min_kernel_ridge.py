@@ -59,7 +59,7 @@ def test_against_exact_fractions(seed, regularization):
 
 def test_it_is_kernel_ridge_with_the_min_kernel(rng):
     x, y = rng.random(500), rng.normal(size=500)
-    model = KernelRidge(0.25, kernel=Min()).fit(x[:, None], y)
+    model = KernelRidge(0.25, kernel=Min(), solver="cholesky").fit(x[:, None], y)
     assert_allclose(min_kernel_ridge(x, y)[0], model.dual_coef_, atol=1e-10)
 
 

@@ -7,23 +7,34 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
+from examples import SERIES, name
 from mercer import KernelRidge
 from mercer.kernels import RBF, Linear, Matern
 
-KERNELS = [2 * Matern([1, 2, 3]) + Linear(), "rbf", "cosine"]
+MODELS = [
+    {"kernel": 2 * Matern([1, 2, 3]) + Linear()},
+    {"kernel": "rbf"},
+    {"kernel": "cosine"},
+    {"kernel": SERIES},
+    {"kernel": Linear()},
+    {"kernel": Matern(columns=[1])},
+    {"kernel": RBF(), "approximation": "nystrom"},
+    {"kernel": "cosine", "approximation": "nystrom"},
+    {"kernel": RBF() + Linear(), "approximation": "random_features"},
+]
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))])
-@pytest.mark.parametrize("kernel", KERNELS, ids=repr)
-def test_copies_predict_the_same(kernel, duplicate, data):
+@pytest.mark.parametrize("parameters", MODELS, ids=name)
+def test_copies_predict_the_same(parameters, duplicate, data):
     X, y, Z = data
-    model = KernelRidge(0.1, kernel=kernel, fit_intercept=True)
+    model = KernelRidge(0.1, fit_intercept=True, n_components=20, random_state=0, **parameters)
     unfitted = duplicate(model)
     with pytest.raises(NotFittedError):
         unfitted.predict(Z)
     expected = model.fit(X, y).predict(Z)
     assert_array_equal(unfitted.fit(X, y).predict(Z), expected)
-    twin = duplicate(model.set_params(kernel="linear"))
+    twin = duplicate(model.set_params(kernel="linear", random_state=1, n_components=3))
     assert_array_equal(twin.predict(Z), expected)
     assert (twin.summary_, twin.rkhs_norm_) == (model.summary_, model.rkhs_norm_)
 

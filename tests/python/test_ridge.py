@@ -39,7 +39,7 @@ def test_random_problems_match_a_dense_solve(seed):
 @pytest.mark.parametrize("n", [47, 48, 49, 95, 96, 97, 1535, 1536, 1537, 1728, 1729])
 def test_both_sides_of_each_tile_size(n, rng):
     X, y, weights = rng.normal(size=(n, 2)), rng.normal(size=n), rng.uniform(size=n)
-    model = KernelRidge(0.1, kernel=RBF(), fit_intercept=True).fit(X, y, weights)
+    model = KernelRidge(0.1, kernel=RBF(), fit_intercept=True, solver="cholesky").fit(X, y, weights)
     coef, _ = oracles.ridge(oracles.gram(RBF(), X, X), y, 0.1, weights, fit_intercept=True)
     assert_allclose(model.dual_coef_, coef, atol=1e-9)
     assert model.n_iter_ == 1
@@ -48,7 +48,7 @@ def test_both_sides_of_each_tile_size(n, rng):
 @pytest.mark.parametrize("n", [6144, 6145])
 def test_both_sides_of_the_largest_tile(n, rng):
     X, y = rng.normal(size=(n, 2)), rng.normal(size=n)
-    model = KernelRidge(0.1, kernel=RBF()).fit(X, y)
+    model = KernelRidge(0.1, kernel=RBF(), solver="cholesky").fit(X, y)
     rows = np.arange(n - 1, 0, -29)
     fitted = oracles.gram(RBF(), X[rows], X) @ model.dual_coef_
     assert_allclose(fitted + 0.1 * model.dual_coef_[rows], y[rows], atol=1e-9)
@@ -160,9 +160,10 @@ def test_a_model_owns_what_it_needs(data):
     assert_array_equal(model.predict(Z), expected)
 
 
-def test_editing_the_coefficients_is_never_ignored(data):
+@pytest.mark.parametrize("kernel", [RBF(), Linear()], ids=repr)
+def test_editing_the_coefficients_is_never_ignored(kernel, data):
     X, y, Z = data
-    model = KernelRidge(kernel=RBF()).fit(X, y)
+    model = KernelRidge(kernel=kernel).fit(X, y)
     before = model.predict(Z)
     with pytest.raises(ValueError, match="read-only"):
         model.dual_coef_[0] = 1

@@ -1,6 +1,7 @@
 import os
 import platform
 import shutil
+import subprocess
 import sys
 import threading
 import time
@@ -11,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import mercer
 from mercer import KernelRidge
-from mercer.kernels import RBF
+from mercer.kernels import RBF, Matern
 
 PRELUDE = """
         import os, signal, threading, time
@@ -22,6 +23,12 @@ PRELUDE = """
         def status(key):
             lines = open("/proc/self/status").read().splitlines()
             return next(int(line.split()[1]) for line in lines if line.startswith(key))
+
+        def extra_megabytes(call):
+            open("/proc/self/clear_refs", "w").write("5")
+            before = status("VmRSS")
+            call()
+            return (status("VmHWM") - before) / 1000
 
         X = np.random.default_rng(0).normal(size=(1500, 4))
         model = mercer.KernelRidge(kernel=RBF())
@@ -56,7 +63,7 @@ def test_small_calls_and_n_jobs_1_start_no_thread(run_python):
         model.set_params(n_jobs=1).fit(X, X[:, 0]).predict(X)
         model.set_params(n_jobs=2).predict(X[:100])
         serial = status("Threads")
-        model.predict(X)
+        model.predict(np.tile(X, (3, 1)))
         print(serial - before, status("Threads") - before)
     """
     assert run_python(PRELUDE + code).split() == ["0", "1"]
@@ -80,14 +87,18 @@ def test_a_forked_child_can_fit(run_python):
 @pytest.mark.parametrize(
     "call",
     [
-        "model.fit(big[:14000], big[:14000, 0])",
-        "model.set_params(verbose=True, n_jobs=1).fit(big[:14000], big[:14000, 0])",
+        "model.set_params(solver='cholesky').fit(big[:14000], big[:14000, 0])",
+        "model.set_params(verbose=True, n_jobs=1).fit(big, big[:, 0])",
+        "model.set_params(approximation='nystrom', n_components=6000).fit(big, big)",
+        "model.set_params(approximation='random_features', n_components=6000).fit(big, big)",
+        "mercer.Nystrom(RBF(0.1), n_components=15000, centers='rpcholesky').fit(big)",
         "RBF().matvec(big, big, big[:, 0])",
     ],
 )
 def test_ctrl_c_stops_a_call_within_a_second(call, run_python):
     code = f"""
-        big = np.tile(X, (400, 1))
+        big = np.random.default_rng(1).normal(size=(600_000, 4))
+        parameters = model.get_params(deep=False)
         before = model.fit(X, X[:, 0]).predict(X)
         sent = []
 
@@ -102,7 +113,7 @@ def test_ctrl_c_stops_a_call_within_a_second(call, run_python):
         except KeyboardInterrupt:
             print(time.monotonic() - sent[0])
         assert np.array_equal(model.predict(X), before)
-        assert np.array_equal(model.fit(X, X[:, 0]).predict(X), before)
+        assert np.array_equal(model.set_params(**parameters).fit(X, X[:, 0]).predict(X), before)
     """
     assert float(run_python(PRELUDE + code)) < 1
 
@@ -164,6 +175,10 @@ def test_max_memory_binds_every_route(rng):
     X, y = rng.normal(size=(1000, 2)), rng.normal(size=1000)
     with pytest.raises(MemoryError, match=r"needs 5\.\d+ MB of memory, but max_memory is 4 MB"):
         KernelRidge(solver="cholesky", max_memory=4e6).fit(X, y)
+    with pytest.raises(MemoryError, match="An exact fit of 1000 rows needs"):
+        KernelRidge(kernel=RBF(), max_memory=1e5).fit(X, y)
+    with pytest.raises(MemoryError, match="state-space solver needs"):
+        KernelRidge(kernel=Matern(columns=[0]), max_memory=5e4).fit(X, y)
     model = KernelRidge(max_memory=6e6).fit(X, y)
     with pytest.raises(MemoryError, match="result needs 8 MB"):
         model.predict(np.zeros((1_000_000, 2)))
@@ -174,20 +189,41 @@ def test_max_memory_binds_every_route(rng):
 @linux_only
 def test_memory_is_one_triangle_to_fit_and_one_block_to_predict(run_python):
     code = """
-        def extra_megabytes(call):
-            open("/proc/self/clear_refs", "w").write("5")
-            before = status("VmRSS")
-            call()
-            return (status("VmHWM") - before) / 1000
-
         many = np.tile(X, (700, 1))
-        model.set_params(n_jobs=2).fit(X[:100], X[:100, 0])
+        model.set_params(n_jobs=2, solver="cholesky").fit(X[:100], X[:100, 0])
         print(extra_megabytes(lambda: model.predict(many)))
         print(extra_megabytes(lambda: model.fit(many[:4000], many[:4000, 0])))
     """
     predict, fit = map(float, run_python(PRELUDE + code).split())
     assert predict < 8.4 + 5  # the predictions themselves
     assert 64 < fit < 80  # the whole square is 128
+
+
+@linux_only
+@pytest.mark.parametrize("solver", ["cg", "cholesky"])
+@pytest.mark.parametrize("approximation", ["nystrom", "random_features"])
+def test_an_approximate_fit_holds_neither_its_features_nor_a_copy_of_x(
+    approximation, solver, run_python, tmp_path
+):
+    np.save(tmp_path / "X.npy", np.random.default_rng(0).random((500_000, 40), dtype=np.float32))
+    code = f"""
+        X = np.load({str(tmp_path / "X.npy")!r}, mmap_mode="r")
+        y = X.sum(axis=1)
+        model.set_params(approximation={approximation!r}, solver={solver!r}, n_components=100)
+        print(extra_megabytes(lambda: model.set_params(n_jobs=2).fit(X, y)))
+    """
+    assert float(run_python(PRELUDE + code)) < 20  # X is 80, and the features 400
+
+
+@linux_only
+@pytest.mark.parametrize(("alpha", "budget"), [(1e-3, 20), (1e-3, 45), (1e-3, 100), (1, 10)])
+def test_an_exact_fit_stays_within_max_memory(alpha, budget, run_python):
+    code = f"""
+        X = np.random.default_rng(0).normal(size=(6000, 6))
+        model.set_params(alpha={alpha}, kernel=RBF(2), n_jobs=2).fit(X[:1000], X[:1000, 0])
+        print(extra_megabytes(lambda: model.set_params(max_memory={budget}e6).fit(X, X[:, 0])))
+    """
+    assert float(run_python(PRELUDE + code)) < budget + 4  # the threads' blocks are not counted
 
 
 def test_verbose_shows_a_bar_and_the_default_nothing(data, capfd):
@@ -212,21 +248,27 @@ def test_show_config_follows_the_environment(run_python):
     platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"), reason="needs qemu-user"
 )
 @pytest.mark.parametrize(("cpu", "isa"), [("Nehalem", "baseline"), ("Haswell", "avx2")])
-def test_older_processors_get_the_same_answers(cpu, isa, run_python):
+def test_older_processors_get_the_same_answers(cpu, isa, run_python, tmp_path):
     # Only the extension is loaded: importing scikit-learn under emulation takes a minute.
-    code = f"""
+    load = f"""
         import importlib.util
-        import numpy as np
         spec = importlib.util.spec_from_file_location("_core", {mercer._core.__file__!r})
         core = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(core)
+    """
+    emulator = ["qemu-x86_64", "-cpu", cpu]
+    chosen = run_python(load + "    print(core.config()['isa'])", prefix=emulator, MERCER_ISA="")
+    assert chosen.strip() == isa
+    if subprocess.run([*emulator, sys.executable, "-c", "import numpy"], cwd=tmp_path).returncode:
+        pytest.skip("NumPy itself does not run there; is OPENBLAS_CORETYPE set?")
+    fit = """
+        import numpy as np
         X = np.sin(np.arange(300.0)).reshape(100, 3)
         kernel = core.matern([1.0], 2.5) + core.periodic([1.0], 2.0)
         resources = core.Resources(0, 0, None)
         model = core.fit_ridge(kernel, X, X[:, 0], None, core.RidgeOptions(), resources)
-        print(core.config()["isa"], *model.predict(X, resources).ravel().tolist())
+        print(*model.predict(X, resources).ravel().tolist())
     """
-    emulated = run_python(code, prefix=["qemu-x86_64", "-cpu", cpu], MERCER_ISA="").split()
-    assert emulated[0] == isa
-    native = run_python(code).split()
-    assert_allclose(np.array(emulated[1:], float), np.array(native[1:], float), atol=1e-12)
+    emulated = run_python(load + fit, prefix=emulator, MERCER_ISA="").split()
+    native = run_python(load + fit).split()
+    assert_allclose(np.array(emulated, float), np.array(native, float), atol=1e-12)

@@ -39,7 +39,7 @@ double flops_of(const simd::Step<T>& step) {
     if (step.profile == Profile::identity || step.profile == Profile::power) {
         return times(3, step.features) + 10;
     }
-    return times(3, step.features) + (step.profile == Profile::exponential ? 45 : 90);
+    return times(2.5, step.features) + (step.profile == Profile::exponential ? 30 : 50);
 }
 
 }  // namespace

@@ -22,6 +22,10 @@ RowVector ratios(const RowVector& a, const RowVector& b) {
     return (b.array() == 0).select(0.0, a.cwiseQuotient(b));
 }
 
+RowVector at_least(const RowVector& values, const RowVector& least) {
+    return least.size() == 0 ? values : values.cwiseMax(least);
+}
+
 double worst_root(const RowVector& squares) {
     return squares.allFinite() ? std::sqrt(squares.cwiseAbs().maxCoeff()) : infinity;
 }
@@ -36,8 +40,8 @@ class Solver {
           x_(Matrix::Zero(system.b.rows(), system.b.cols())),
           r_(system.b),
           z_(system.precondition(r_)),
-          b_norm_(column_dots(r_, r_)),
-          b_energy_(column_dots(r_, z_)) {}
+          b_norm_(at_least(column_dots(r_, r_), system.least_norm)),
+          b_energy_(at_least(column_dots(r_, z_), system.least_energy)) {}
 
     CgResult run() {
         std::optional<CgOutcome> outcome;
@@ -57,6 +61,7 @@ class Solver {
                 outcome = check().value_or(CgOutcome::too_slow);
             }
         }
+        span_.finish();
         if (best_error_ < error_) {
             x_ = std::move(best_);
             r_ = system_.residual(x_);
@@ -71,15 +76,24 @@ class Solver {
 
     void measure() {
         error_ = plain_error();
-        if (options_.bound_energy || error_ > options_.tol) {
+        preconditioned_ = false;
+        if (options_.bound_energy) {
+            precondition();
+            error_ = std::max(error_, energy_);
+        }
+    }
+
+    void precondition() {
+        if (!std::exchange(preconditioned_, true)) {
             z_ = system_.precondition(r_);
             energy_ = worst_root(ratios(column_dots(r_, z_), b_energy_));
-            error_ = options_.bound_energy ? std::max(error_, energy_) : error_;
         }
     }
 
     // Returns false if there was no step to take: A is not positive definite, or overflows.
     bool step() {
+        precondition();
+        energies_.push_back(energy_);
         // This form of the recurrence stays right when the residual is replaced, and when the
         // preconditioner is itself only as exact as float.
         if (p_.size() == 0) {
@@ -97,7 +111,6 @@ class Solver {
         x_ += p_ * length.asDiagonal();
         r_ -= q_ * length.asDiagonal();
         measure();
-        energies_.push_back(energy_);
         if (error_ < 1 && error_ > 0) {
             done_ = std::max(done_, std::log(error_) / std::log(std::min(options_.tol, 0.5)));
             span_.cover(done_, done_);
@@ -147,8 +160,8 @@ class Solver {
             return false;
         }
         const std::size_t window = count / 2;
-        const double rate =
-            std::log(energies_[count - 1 - window] / energy_) / static_cast<double>(window);
+        const double rate = std::log(energies_[count - 1 - window] / energies_.back()) /
+                            static_cast<double>(window);
         return std::log(error_ / options_.tol) > rate * options_.patience ||
                iterations_ > 2 * options_.patience;
     }
@@ -157,6 +170,7 @@ class Solver {
     const CgOptions& options_;
     Team::Span span_;
     bool rough_;
+    bool preconditioned_ = true;  // z_ belongs to r_
     Matrix x_, r_, z_, p_, q_, best_;
     RowVector b_norm_, b_energy_, curvature_;
     std::vector<double> energies_;

@@ -24,6 +24,11 @@ struct LinearSystem {
 
     // If set, a faster product with errors, which serves for as long as the residual keeps falling.
     Operator multiply_roughly;
+
+    // If set, errors are relative to at least these squared norms of b, plain and in A^-1's norm:
+    // a b that cancels to nothing is all rounding error.
+    RowVector least_norm;
+    RowVector least_energy;
 };
 
 struct CgOptions {

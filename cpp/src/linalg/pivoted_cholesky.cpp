@@ -29,14 +29,18 @@ std::vector<double> first_bounds(const Vector& diagonal, const Vector& importanc
 struct PivotedCholesky::Proposal {
     Index row;
     double bound;
-    double bar;  // a uniform share of the bound, which the residual must pass
-    Index times_drawn = 0;
     double residual = 0;
     const double* factor_row = nullptr;  // its entries are lanes() apart
 };
 
 struct PivotedCholesky::Batch {
-    std::vector<Proposal> proposals;
+    struct Draw {
+        std::size_t proposal;
+        double bar;  // a uniform share of its bound, which the residual must pass
+    };
+
+    std::vector<Proposal> proposals;  // each row once
+    std::vector<Draw> draws;
     std::vector<PanelMatrix<double>> factor_rows;
     double trace = 0;
 };
@@ -90,11 +94,9 @@ PivotedCholesky::Batch PivotedCholesky::propose(Team& team, Index draws) {
         const auto [found, is_new] = positions.try_emplace(row, batch.proposals.size());
         const double bound = bounds_.weight(row) / importance_[row];
         if (is_new) {
-            batch.proposals.push_back({row, bound, bound});
+            batch.proposals.push_back({row, bound});
         }
-        Proposal& proposal = batch.proposals[found->second];
-        proposal.bar = std::min(proposal.bar, bound * random_.uniform());
-        ++proposal.times_drawn;
+        batch.draws.push_back({found->second, std::max(bound * random_.uniform(), floor_)});
     }
 
     const Index count = count_of(batch.proposals);
@@ -121,38 +123,27 @@ PivotedCholesky::Batch PivotedCholesky::propose(Team& team, Index draws) {
         });
 
     const double per_draw = bounds_.total() / static_cast<double>(draws);
-    for (const Proposal& proposal : batch.proposals) {
-        batch.trace += times(per_draw, proposal.times_drawn,
-                             std::max(proposal.residual, 0.0) / proposal.bound);
+    for (const Batch::Draw& draw : batch.draws) {
+        const Proposal& proposal = batch.proposals[draw.proposal];
+        batch.trace += per_draw * std::max(proposal.residual, 0.0) / proposal.bound;
         set_residual(proposal.row, proposal.residual);
     }
     acceptance_ = std::max(batch.trace / times(per_draw, draws), 1e-6);
     return batch;
 }
 
-void PivotedCholesky::accept(const Batch& batch, Index most) {
-    std::vector<const Proposal*> block;
-    Indices rows;
-    for (const Proposal& proposal : batch.proposals) {
-        if (proposal.residual > std::max(proposal.bar, floor_) && count_of(block) < block_rows) {
-            block.push_back(&proposal);
-            rows.push_back(proposal.row);
-        }
-    }
-    if (block.empty()) {
-        return;
-    }
-
-    // What the earlier pivots leave of the matrix between these rows.
+// What the earlier pivots leave of the matrix between these rows, in the lower triangle.
+Matrix PivotedCholesky::remainder(const std::vector<const Proposal*>& block) const {
     const auto& kernels = microkernels<double>();
     const Index count = count_of(block);
     const Index side = round_up(count, kernels.tile_rows);
-    const Index rank = count_of(pivots_);
     const Index step = kernels.lanes;
     PanelMatrix<double> earlier(side, factor_.padded_size());
-    for_each_entry(earlier.write(), count, rank, [&](double& value, Index i, Index j) {
+    for_each_entry(earlier.write(), count, count_of(pivots_), [&](double& value, Index i, Index j) {
         value = block[static_cast<std::size_t>(i)]->factor_row[j * step];
     });
+    Indices rows(block.size());
+    std::transform(block.begin(), block.end(), rows.begin(), std::mem_fn(&Proposal::row));
     PanelMatrix<double> packed(side, side);
     entries_.gather(rows, rows, packed.write());
     for (Index k = 0; k < factor_.tiles(); ++k) {
@@ -160,33 +151,60 @@ void PivotedCholesky::accept(const Batch& batch, Index most) {
         kernels.product(simd::Product::subtract_abt_lower, side, side, factor_.extent(k), part,
                         part, packed.write());
     }
-    const Matrix left = unpack(packed.read(), count, count);
+    return unpack(packed.read(), count, count);
+}
 
-    // Column c of `taken` is the factor's column for the c-th row accepted.
-    Matrix taken = Matrix::Zero(count, count);
-    for (Index i = 0, c = 0; i < count; ++i) {
+// Its row of the factor is what the proposal holds, followed by `rest`.
+void PivotedCholesky::append(const Proposal& proposal, const RowVector& rest) {
+    const Index row = count_of(pivots_);
+    const Index held = row + 1 - rest.size();
+    const Index step = lanes<double>();
+    factor_.grow(row + 1);
+    for (Index first = 0; first <= row; first += factor_.edge()) {
+        double* const target = &factor_.at(row, first);
+        for (Index j = first; j < std::min(row + 1, first + factor_.edge()); ++j) {
+            target[(j - first) * step] = j < held ? proposal.factor_row[j * step] : rest[j - held];
+        }
+    }
+    pivots_.push_back(proposal.row);
+    set_residual(proposal.row, 0);
+}
+
+void PivotedCholesky::accept(const Batch& batch, Index most) {
+    std::vector<const Proposal*> block;
+    std::vector<std::pair<Index, double>> hopeful;  // a place in the block, and a bar
+    for (const Batch::Draw& draw : batch.draws) {
+        const Proposal* const proposal = &batch.proposals[draw.proposal];
+        if (proposal->residual > draw.bar && count_of(block) < block_rows) {
+            hopeful.emplace_back(std::find(block.begin(), block.end(), proposal) - block.begin(),
+                                 draw.bar);
+            if (hopeful.back().first == count_of(block)) {
+                block.push_back(proposal);
+            }
+        }
+    }
+    if (block.empty()) {
+        return;
+    }
+
+    const Matrix left = remainder(block).selfadjointView<Eigen::Lower>();
+    Matrix taken(left.rows(), left.rows());  // the factor's new columns
+    Index count = 0;
+    for (const auto& [i, bar] : hopeful) {
         const Proposal& proposal = *block[static_cast<std::size_t>(i)];
-        const double residual = left(i, i) - taken.row(i).head(c).squaredNorm();
-        if (c == most || !(residual > std::max(proposal.bar, floor_))) {
+        if (bounds_.weight(proposal.row) == 0) {
+            continue;
+        }
+        const double residual = left(i, i) - taken.row(i).head(count).squaredNorm();
+        if (count == most || !(residual > bar)) {
             set_residual(proposal.row, residual);
             continue;
         }
-        const Index below = count - i;
-        taken.col(c).tail(below) =
-            (left.col(i).tail(below) -
-             taken.bottomLeftCorner(below, c) * taken.row(i).head(c).transpose()) /
+        taken.col(count) =
+            (left.col(i) - taken.leftCols(count) * taken.row(i).head(count).transpose()) /
             std::sqrt(residual);
-        factor_.grow(rank + c + 1);
-        for (Index first = 0; first <= rank + c; first += factor_.edge()) {
-            double* const target = &factor_.at(rank + c, first);
-            for (Index j = first; j < std::min(rank + c + 1, first + factor_.edge()); ++j) {
-                target[(j - first) * step] =
-                    j < rank ? proposal.factor_row[j * step] : taken(i, j - rank);
-            }
-        }
-        pivots_.push_back(proposal.row);
-        set_residual(proposal.row, 0);
-        ++c;
+        taken(i, count) = std::sqrt(residual);
+        append(proposal, taken.row(i).head(++count));
     }
 }
 
@@ -199,10 +217,13 @@ void PivotedCholesky::extend(Team& team, Index rank) {
         const double draws = times(std::min(wanted + 8, block_rows)) / acceptance_;
         accept(propose(team, static_cast<Index>(std::min<double>(draws, most_draws))), wanted);
     }
+    span.finish();
 }
 
 double PivotedCholesky::residual_trace(Team& team) {
-    return bounds_.total() > 0 ? propose(team, 2 * task_rows).trace : 0;
+    // A few per cent of what computing every row's residual would cost.
+    const Index draws = std::clamp(entries_.diagonal.size() / 48, 2 * task_rows, most_draws);
+    return bounds_.total() > 0 ? propose(team, draws).trace : 0;
 }
 
 }  // namespace mercer

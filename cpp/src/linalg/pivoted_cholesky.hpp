@@ -57,6 +57,8 @@ class PivotedCholesky {
     struct Batch;
 
     Batch propose(Team& team, Index draws);
+    [[nodiscard]] Matrix remainder(const std::vector<const Proposal*>& block) const;
+    void append(const Proposal& proposal, const RowVector& rest);
     void accept(const Batch& batch, Index most);
     void set_residual(Index row, double residual);
 

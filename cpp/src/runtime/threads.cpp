@@ -130,6 +130,11 @@ void Team::Span::cover(double from, double to) {
     to_ = std::clamp(to, from_, 1.0);
 }
 
+void Team::Span::finish() {
+    cover(1, 1);
+    team_.report(1);
+}
+
 void Team::report(double task_share) {
     if (!execution_.progress) {
         return;

@@ -61,6 +61,9 @@ class Team {
         // The stages from now on each cover this part of the whole.
         void cover(double from, double to);
 
+        // Reports the whole as done, where no stage knew that it was the last.
+        void finish();
+
       private:
         friend Team;
         Team& team_;

@@ -37,6 +37,26 @@ struct Constants<double> {
         1.3215442410711872e-06, 1.525273382999124e-05, 0.0001540353044202707,
         0.0013333558146416842,  0.009618129107606715,  0.0555041086648216,
         0.24022650695910097,    0.6931471805599453};
+    // The same for |r| <= 1/32, and 2^(j / 16)
+    static constexpr double short_exp2[] = {0.00015403723980749256, 0.0013333781576784268,
+                                            0.009618129106919537,   0.0555041086566393,
+                                            0.24022650695910075,    0.6931471805599457};
+    static constexpr double sixteenths[] = {1.0,
+                                            1.0442737824274138,
+                                            1.0905077326652577,
+                                            1.1387886347566916,
+                                            1.189207115002721,
+                                            1.241857812073484,
+                                            1.2968395546510096,
+                                            1.3542555469368927,
+                                            1.4142135623730951,
+                                            1.4768261459394993,
+                                            1.5422108254079407,
+                                            1.6104903319492543,
+                                            1.681792830507429,
+                                            1.7562521603732995,
+                                            1.8340080864093424,
+                                            1.9152065613971474};
     // (sin r - r) / r^3 and (cos r - 1 + r^2 / 2) / r^4, in r^2, for |r| <= pi / 4
     static constexpr double sin[] = {1.59175674789068e-10,   -2.505112403138208e-08,
                                      2.7557316064986773e-06, -0.00019841269836686008,
@@ -68,6 +88,11 @@ struct Constants<float> {
     static constexpr float exp[] = {0.001392625F, 0.008363233F, 0.041666552F, 0.16666576F, 0.5F};
     static constexpr float exp2[] = {0.00015453262F, 0.0013390979F, 0.009618082F,
                                      0.05550357F,    0.2402265F,    0.6931472F};
+    static constexpr float short_exp2[] = {0.055505086F, 0.24023356F, 0.6931472F};
+    static constexpr float sixteenths[] = {1.0F,       1.0442737F, 1.0905077F, 1.1387886F,
+                                           1.1892071F, 1.2418578F, 1.2968396F, 1.3542556F,
+                                           1.4142135F, 1.4768262F, 1.5422108F, 1.6104903F,
+                                           1.6817929F, 1.7562522F, 1.8340081F, 1.9152066F};
     static constexpr float sin[] = {-0.00019586882F, 0.008332743F, -0.16666664F};
     static constexpr float cos[] = {2.4546931e-05F, -0.0013888298F, 0.041666664F};
     static constexpr float atanh[] = {0.29580986F, 0.3998876F, 0.66666687F};
@@ -130,9 +155,23 @@ template <class T, int N>
 MERCER_INLINE Vectors<T, N> decay(const Vectors<T, N>& t, T rate) {
     using C = Constants<T>;
     const T factor = -rate * log2_e<T>;
+#if defined(MERCER_TABLE_IN_REGISTERS)
+    // Rounding to sixteenths and looking those up halves the polynomial.
+    const auto rounded = fma(t, factor, C::rounder / 16);
+    const auto n = rounded - C::rounder / 16;
+    const auto r = fma(t, factor, -n);
+    auto value = horner(r, C::short_exp2) * r;
+    MERCER_UNROLL
+    for (int i = 0; i < N; ++i) {
+        const Vector<T> step = look_up(C::sixteenths, rounded.v[i]);
+        value.v[i] = times_power_of_two(fma(value.v[i], step, step), n.v[i], C::least_power);
+    }
+    return value;
+#else
     const auto rounded = fma(t, factor, C::rounder);
     const auto r = fma(t, factor, C::rounder - rounded);
     return shift_exponent(fma(split_horner(r, C::exp2), r, T(1)), rounded);
+#endif
 }
 
 // For finite x >= 0.

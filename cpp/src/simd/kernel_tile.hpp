@@ -19,8 +19,9 @@ constexpr Index widest_strip = 16;
 template <class T, int Rows>
 class Strip {
   public:
-    // Eight sums at a time hide the latency of two FMA units.
-    static constexpr int tile_cols = tile_vectors / Rows;
+    // Eight sums at a time hide the latency of two FMA units. With registers for sixteen, wide
+    // points measured a quarter faster.
+    static constexpr int tile_cols = (vector_bytes == 64 && Rows > 1 ? 2 : 1) * tile_vectors / Rows;
     static constexpr Index cols = widest_strip * lanes<T>;
 
     // Returns the values from (row, col) on: vector c of row r is at c * Rows + r.

@@ -84,6 +84,21 @@ MERCER_INLINE Floats fma(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(
 // The unmasked forms set off -Wuninitialized inside GCC 12's own header.
 MERCER_INLINE Doubles sqrt(Doubles a) { return _mm512_maskz_sqrt_pd(0xFF, a); }
 MERCER_INLINE Floats sqrt(Floats a) { return _mm512_maskz_sqrt_ps(0xFFFF, a); }
+#define MERCER_TABLE_IN_REGISTERS
+// The entry that the lowest four bits of `key` name.
+MERCER_INLINE Doubles look_up(const double (&table)[16], Doubles key) {
+    return _mm512_permutex2var_pd(load(table), _mm512_castpd_si512(key), load(table + 8));
+}
+MERCER_INLINE Floats look_up(const float (&table)[16], Floats key) {
+    return _mm512_maskz_permutexvar_ps(0xFFFF, _mm512_castps_si512(key), load(table));
+}
+// a 2^floor(power), or zero if the power is below `least`.
+MERCER_INLINE Doubles times_power_of_two(Doubles a, Doubles power, double least) {
+    return _mm512_maskz_scalef_pd(_mm512_cmp_pd_mask(power, broadcast(least), _CMP_NLT_UQ), a, power);
+}
+MERCER_INLINE Floats times_power_of_two(Floats a, Floats power, float least) {
+    return _mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(power, broadcast(least), _CMP_NLT_UQ), a, power);
+}
 #elif MERCER_VECTOR_BYTES == 32 && defined(__FMA__)
 MERCER_INLINE Doubles fma(Doubles a, Doubles b, Doubles c) { return _mm256_fmadd_pd(a, b, c); }
 MERCER_INLINE Floats fma(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }

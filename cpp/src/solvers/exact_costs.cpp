@@ -12,6 +12,9 @@ namespace {
 // Bringing a byte from memory, and touching a new one.
 constexpr double flops_per_byte = 4;
 
+// Starting and joining the threads of one iteration's stages.
+constexpr double flops_to_wake = 1.5e7;
+
 // Below this share of the diagonal, an alpha is lost in a float factor's rounding.
 constexpr double least_float_alpha = 3e-5;
 
@@ -80,8 +83,9 @@ ExactRoute ExactCosts::cholesky_in_float() const {
     route.bytes = Triangle<float>::bytes(gram_.size());
     route.flops =
         1.1 * n_ * n_ * n_ / 6 + n_ * n_ / 2 * (gram_.flops_per_entry() + 8 * flops_per_byte);
-    route.flops_per_iteration = n_ * n_ * (4 * flops_per_byte + targets_);
-    return with_products(route, 1.5 + 10 * std::sqrt(least / problem_.alpha));
+    route.flops_per_iteration = n_ * n_ * (6 * flops_per_byte + targets_);
+    return with_products(route, 2 + std::log10(1 + largest_ / problem_.alpha) +
+                                    3 * std::sqrt(least / problem_.alpha));
 }
 
 ExactRoute ExactCosts::low_rank(Index rank, double residual_trace) const {
@@ -89,7 +93,7 @@ ExactRoute ExactCosts::low_rank(Index rank, double residual_trace) const {
     ExactRoute route;
     // The shift costs nothing while it is below what the pivots leave, and it must be above the
     // rounding of the preconditioner's largest entries.
-    const double harmless = problem_.alpha + 0.1 * residual_trace / r;
+    const double harmless = problem_.alpha + 0.5 * residual_trace / r;
     route.in_float = 1e-6 * trace_ <= harmless;
     route.shift = std::max(0.0, (route.in_float ? 1e-6 : 1e-14) * trace_ - problem_.alpha);
     const Index size = gram_.size();
@@ -101,7 +105,7 @@ ExactRoute ExactCosts::low_rank(Index rank, double residual_trace) const {
     const double bytes = route.in_float ? 4 : 8;
     route.flops = n_ * r * (r * (1.1 + 1.1 * bytes / 8) + gram_.flops_per_entry() + 150);
     route.flops_per_iteration =
-        2 * n_ * r * bytes * (flops_per_byte + targets_ / 3) + 300 * n_ * targets_;
+        2 * n_ * r * bytes * (flops_per_byte + targets_ / 3) + 300 * n_ * targets_ + flops_to_wake;
     // Within a factor of 1.5 on real data, to a residual of 1e-8.
     const double digits = std::log(std::min(problem_.tol, 0.1)) / std::log(1e-8);
     const double alpha = std::max(problem_.alpha, 1e-14 * trace_);

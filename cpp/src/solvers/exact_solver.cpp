@@ -9,12 +9,14 @@
 
 #include "solvers/exact_costs.hpp"
 #include "solvers/exact_system.hpp"
-
 namespace mercer {
 namespace {
 
-// Below this, looking for a better route costs more than it could save.
-constexpr double least_flops_to_explore = 1.5e8;
+// Below this many rows, or while the kernel costs much more than the factor, looking for a better
+// route costs more than it could save.
+bool worth_exploring(const GramMatrix& gram) {
+    return times(gram.size()) > 1400 + 2 * gram.flops_per_entry();
+}
 
 // The share of a direct solve that may go on pivots, before they promise anything.
 constexpr double exploration_share = 0.03;
@@ -34,8 +36,7 @@ class ExactSolver {
         const ExactRoute in_double = forced ? ExactRoute() : costs_.cholesky();
         // Only a factor can tell that a system is singular.
         if (problem_.solver == Solver::cholesky ||
-            (in_double.possible() &&
-             (in_double.flops < least_flops_to_explore || problem_.alpha == 0))) {
+            (in_double.possible() && (!worth_exploring(*gram_) || problem_.alpha == 0))) {
             return by_double_factor();
         }
         const MatrixEntries entries = gram_->entries(team_);

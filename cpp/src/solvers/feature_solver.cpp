@@ -8,7 +8,6 @@
 #include "linalg/cholesky.hpp"
 #include "linalg/normal_matrix.hpp"
 #include "runtime/random.hpp"
-
 namespace mercer {
 namespace {
 
@@ -102,6 +101,10 @@ Triangle<T> FeatureSolver::factor_normal_matrix(const RidgeProblem& problem, Ind
     Triangle<T>& kept = std::get<Triangle<T>>(normal_);
     Triangle<T> factor = many_alphas_ ? Triangle<T>(team_, kept) : std::move(kept);
     normal_buckets_ = many_alphas_ ? buckets : 0;
+    normal_trace_ = 0;
+    for (Index i = 0; i < factor.size(); ++i) {
+        normal_trace_ += factor.at(i, i);
+    }
     for (Index i = 0; i < features_.width; ++i) {
         if (!std::isfinite(factor.at(i, i) += static_cast<T>(problem.alpha))) {
             throw_kernel_overflow();
@@ -131,6 +134,9 @@ RidgeSolution FeatureSolver::follow(const RidgeProblem& problem, const Route& ro
     };
     LinearSystem system;
     system.b = residual(T(), Matrix::Zero(factor.size(), problem.targets.cols()), &problem.targets);
+    // A hundredth of the b that random targets of this size would give.
+    system.least_norm = 1e-4 * normal_trace_ / times(x_.rows) * problem.squared_target_norms();
+    system.least_energy = system.least_norm / (normal_trace_ + problem.alpha);
     system.residual = [&](const Matrix& w) { return residual(0.0, w, &problem.targets); };
     system.multiply = [&](const Matrix& w) -> Matrix { return -residual(0.0, w, nullptr); };
     if (route.rough) {

@@ -53,6 +53,7 @@ class FeatureSolver {
     std::optional<Triangle<float>> rough_factor_;
     std::variant<std::monostate, Triangle<float>, Triangle<double>> normal_;
     Index normal_buckets_ = 0;
+    double normal_trace_ = 0;
 };
 
 }  // namespace mercer

@@ -39,6 +39,14 @@ struct RidgeProblem {
         return m;
     }
 
+    // Of each column of S y.
+    [[nodiscard]] RowVector squared_target_norms() const {
+        return RowVector::NullaryExpr(targets.cols(), [this](Index t) {
+            return weighted() ? targets.col(t).cwiseProduct(root_weights).squaredNorm()
+                              : targets.col(t).squaredNorm();
+        });
+    }
+
     [[nodiscard]] CgOptions iterating() const { return {tol, max_iter.value_or(most_iterations)}; }
 
     // Refinement in the same precision gains all that it can in a few steps.

@@ -1,0 +1,56 @@
+"""Kernels and points that several test files share."""
+
+import numpy as np
+
+from mercer.kernels import (
+    RBF,
+    ArcCosine,
+    Constant,
+    FourierSeries,
+    Laplacian,
+    Linear,
+    Matern,
+    Min,
+    Periodic,
+    Polynomial,
+    RationalQuadratic,
+    Series,
+)
+
+
+def three_functions(X):
+    return np.c_[np.ones(len(X)), np.tanh(X[:, 0]), np.sin(X.sum(axis=1))]
+
+
+SERIES = Series([0.5, 2.0, 1.0], three_functions)
+
+# For the points below.
+EVERY_KERNEL = [
+    RBF([0.7, 1.5, 3.0]),
+    Matern(1.3, nu=0.5),
+    Matern(2.0, nu=2.5),
+    Laplacian(2.0),
+    RationalQuadratic(1.2, shape=0.7),
+    Periodic(2.0, period=2.5),
+    Linear(),
+    Polynomial(3, gamma=0.2),
+    Min(columns=[2]),
+    ArcCosine(0),
+    ArcCosine(1),
+    FourierSeries([1, 2, 5, 10], columns=[1]),
+    SERIES,
+    Constant(2.5),
+    2.0 * Matern(nu=1.5) * Periodic(period=3, columns=[0]) + Linear(),
+    RBF(2) * SERIES + 0.5,
+]
+
+
+def points(rng, n, dtype=np.float64):
+    X = rng.normal(size=(n, 3))
+    X[:, 2] = np.abs(X[:, 2])
+    return X.astype(dtype)
+
+
+def name(value):
+    """A test id without the address of a function."""
+    return " ".join(repr(value).split(" at 0x")[0].split())
