@@ -79,6 +79,9 @@ set_source_files_properties(
     "MERCER_VERSION=\"${PROJECT_VERSION}\";MERCER_COMPILER=\"${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}\""
 )
 
+# These recurrences are bound by latency, which packing their few numbers into vectors adds to.
+set_source_files_properties(src/solvers/state_space.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
+
 find_package(Threads REQUIRED)
 target_link_libraries(mercer PRIVATE Threads::Threads)
 

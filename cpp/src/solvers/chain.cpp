@@ -1,5 +1,6 @@
 #include "solvers/chain.hpp"
 
+#include <Eigen/Core>
 #include <cmath>
 #include <limits>
 
@@ -37,7 +38,6 @@ void Crossings::compute(const Chain& chain, Index count, bool with_noise) {
         std::fill_n(d, count, 1.0);
         return;
     }
-    double longest = 0;
     for (Index i = 0; i < count; ++i) {
         t[i] = std::min(t[i] * chain.rate, 1000.0);  // by then the decay is zero
         q[i] = -t[i];
@@ -46,23 +46,22 @@ void Crossings::compute(const Chain& chain, Index count, bool with_noise) {
     if (!with_noise) {
         return;
     }
-    for (Index i = 0; i < count; ++i) {
-        longest = std::max(longest, t[i]);
-    }
+    const double longest = Eigen::Map<const Eigen::ArrayXd>(t, count).maxCoeff();
 
     // With x = 2 time, the noise is exp(-x) times the tail of exp(x)'s series, from x^first on.
     const int first = 2 * chain.states - 1;
     const double greatest = std::min(2 * longest, 1.0);
-    int last = first;
-    for (double term = greatest; term > 1e-16; term *= greatest / (last + 1)) {
-        ++last;
+    std::array<double, 28> storage{};  // at x = 1, the 24th term is lost in rounding
+    double* const c = storage.data();
+    int terms = 0;
+    for (double share = 1, coefficient = 1; share > 1e-16; coefficient *= 2.0 / ++terms) {
+        c[terms] = terms < first ? 0 : coefficient;
+        share *= terms < first ? 1 : greatest / (terms + 1);
     }
-    std::fill_n(q, count, 1.0);
-    for (int k = last; k > 0; --k) {
-        const double factor = 2.0 / k;
-        const double one = k > first ? 1 : 0;
+    std::fill_n(q, count, 0.0);
+    for (Index k = round_up(terms, 4) - 4; k >= 0; k -= 4) {
         for (Index i = 0; i < count; ++i) {
-            q[i] = one + q[i] * (factor * t[i]);
+            q[i] = (((q[i] * t[i] + c[k + 3]) * t[i] + c[k + 2]) * t[i] + c[k + 1]) * t[i] + c[k];
         }
     }
     for (Index i = 0; i < count; ++i) {

@@ -58,6 +58,14 @@ struct State {
 
     double& operator[](int i) { return v[i]; }
     double operator[](int i) const { return v[i]; }
+
+    [[nodiscard]] State reversed() const {
+        State result{};
+        for (int i = 0; i < P; ++i) {
+            result[i] = v[P - 1 - i];
+        }
+        return result;
+    }
 };
 
 // state' = A state + noise of covariance Q.
@@ -110,11 +118,8 @@ struct Transition {
     }
 
     // A' r, which is A on the states in reverse.
-    [[nodiscard]] State<P> backward(State<P> r) const {
-        std::reverse(r.v, r.v + P);
-        r = forward(r);
-        std::reverse(r.v, r.v + P);
-        return r;
+    [[nodiscard]] State<P> backward(const State<P>& r) const {
+        return forward(r.reversed()).reversed();
     }
 
     // Q r

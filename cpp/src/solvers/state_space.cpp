@@ -128,7 +128,7 @@ class Smoother {
   private:
     // Calls visit(i, the transition that arrives at point i).
     template <class Visit>
-    void sweep(bool forward, Visit visit) const {
+    [[gnu::always_inline]] void sweep(bool forward, Visit visit) const {
         Crossings crossings{};
         const Index chunks = ceil_div(samples_.count, Crossings::most);
         for (Index chunk = 0; chunk < chunks; ++chunk) {
