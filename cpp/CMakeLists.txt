@@ -30,6 +30,7 @@ add_library(
   src/linalg/conjugate_gradients.cpp
   src/linalg/normal_matrix.cpp
   src/linalg/pivoted_cholesky.cpp
+  src/linalg/symmetric_product.cpp
   src/kernels/embedding.cpp
   src/kernels/evaluate.cpp
   src/kernels/expression.cpp
@@ -49,6 +50,7 @@ add_library(
   src/solvers/exact_costs.cpp
   src/solvers/exact_solver.cpp
   src/solvers/exact_system.cpp
+  src/solvers/feature_costs.cpp
   src/solvers/feature_rows.cpp
   src/solvers/feature_solver.cpp
   src/solvers/preconditioners.cpp

@@ -25,7 +25,7 @@ py::array factor(const FeatureMap& map, const Resources& resources) {
     return out.array;
 }
 
-void bind_options(py::module_& module) {
+void bind_options(const py::module_& module) {
     py::enum_<Centers>(module, "Centers")
         .value("uniform", Centers::uniform)
         .value("rpcholesky", Centers::rpcholesky);
@@ -73,6 +73,9 @@ void bind_features(py::module_& module) {
         const Execution execution = resources.execution();
         const WithoutGil released;
         return random_features(kernel, n_features, options, execution);
+    });
+    module.def("exact_feature_count", [](const Kernel& kernel, Index n_features) {
+        return detail::exact_feature_count(kernel.node(), n_features);
     });
     module.def("exact_features",
                [](const Kernel& kernel, Index n_features, const Resources& resources) {

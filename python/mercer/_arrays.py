@@ -12,6 +12,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from mercer import _core
+from mercer._runtime import DEFAULT_RESOURCES
 
 Array: TypeAlias = NDArray[Any]
 
@@ -66,7 +67,7 @@ def as_weights(value: Data, rows: int) -> Array | None:
 def to_dense(points: Any, name: str, resources: _core.Resources) -> Array:
     if sparse.issparse(points):
         size = points.shape[0] * points.shape[1] * points.dtype.itemsize
-        way_out = "Name the kernel (kernel='rbf') to keep it sparse"
+        way_out = "Use a named kernel (kernel='rbf'), exact or with Nystrom, which keeps it sparse"
         _core.check_memory(size, f"Making {name} dense", way_out, resources)
         points = points.toarray()
     dense: Array = points
@@ -82,6 +83,9 @@ def require_same_columns(x: Data, z: Data, name: str = "Z") -> None:
 
 
 def _convert(value: Data, name: str) -> Any:
+    if isinstance(value, np.ndarray) and value.dtype not in _FLOATS:  # it may be a huge file
+        way_out = "Store it as float32, which is read in place"
+        _core.check_memory(8 * value.size, f"Converting {name}", way_out, DEFAULT_RESOURCES)
     try:
         if not sparse.issparse(value):
             _require_numbers(value)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import assert_all_finite
+from sklearn.utils.validation import check_is_fitted
 
 from mercer import _core, _operands, _pairwise
 from mercer._arrays import Array, Data, as_points, to_dense
@@ -26,6 +27,7 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator,
     @property
     def kernel_(self) -> Any:
         """A copy of the kernel as it was fitted, or the name or function of one the core lacks."""
+        check_is_fitted(self)
         kernel = self._fitted_kernel
         return copy.deepcopy(kernel) if isinstance(kernel, Kernel) else kernel["metric"]
 
@@ -88,10 +90,10 @@ class Nystrom(_Transformer):
     n_features_in_, feature_names_in_
     """
 
-    _MIRRORED = frozenset({"centers_", "center_indices_"})
+    _MIRRORED = frozenset({"_centers", "_center_indices"})
 
-    centers_: Any
-    center_indices_: Array
+    _centers: Any
+    _center_indices: Array
     _factor: Array
 
     def __init__(
@@ -121,6 +123,17 @@ class Nystrom(_Transformer):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    # These cannot be assigned, since the factor would no longer be theirs.
+    @property
+    def centers_(self) -> Any:
+        check_is_fitted(self)
+        return self._centers
+
+    @property
+    def center_indices_(self) -> Array:
+        check_is_fitted(self)
+        return self._center_indices
+
     def fit(self, X: Data, y: Data = None) -> "Nystrom":
         """Choose the centres, and factor the kernel between them."""
         points, features = _finite_points(X), describe_features(X)
@@ -140,12 +153,14 @@ class Nystrom(_Transformer):
             else:
                 native = _core.nystrom_at(core.kernel, core.centers, resources)
                 indices = np.array(native.kept())
+            size = 12 * len(indices) ** 2  # the core's triangle, and a square for pickles
+            _core.check_memory(size, "Keeping the factor", "Lower n_components", resources)
             fitted = {
                 "_fitted_kernel": kernel,
                 "_factor": native.factor(resources),
                 "_n_features_out": native.n_components(),
-                "centers_": (points if given is None else given)[indices],
-                "center_indices_": indices,
+                "_centers": (points if given is None else given)[indices],
+                "_center_indices": indices,
                 "rank_": native.rank(),
             }
         self._replace_fit(features | fitted, native if isinstance(kernel, Kernel) else None)

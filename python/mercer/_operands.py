@@ -35,14 +35,15 @@ def for_core(
     numbers = np.arange(points.shape[0], dtype=np.float64)[:, None]
     if _pairwise.is_precomputed(kernel):
         columns = None if centers is None else centers.astype(np.float64)[:, None]
-        return Operands(_core.block_kernel(partial(_look_up, points)), numbers, columns)
+        entries = _core.block_kernel(partial(_look_up, points), points.dtype == np.float32)
+        return Operands(entries, numbers, columns)
 
     def values(x: Array, z: Array) -> Array:
         blocks = (_pairwise.as_finite_float64(rows_at(n, points, centers)) for n in (x, z))
         return _pairwise.evaluate(kernel, *blocks)
 
     negative = None if centers is None else -1.0 - np.arange(centers.shape[0])[:, None]
-    return Operands(_core.block_kernel(values), numbers, negative)
+    return Operands(_core.block_kernel(values, False), numbers, negative)
 
 
 def rows_at(numbers: Array, points: Any, centers: Any) -> Any:

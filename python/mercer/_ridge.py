@@ -87,7 +87,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Predictor):
         The coefficients c of f = sum_j c_j k(., x_j), for the rows of `X_fit_`. Read-only.
     X_fit_ : array or sparse matrix of shape (n_samples, n_features)
         A copy of the training points or, under Nystrom, the centres that were not redundant. A
-        precomputed matrix is not copied, nor read again.
+        precomputed matrix is not copied, nor read again; its centres are row numbers.
     coef_ : array of shape (n_components,) or (n_components, n_targets)
         Under random features, their weights, in place of `dual_coef_` and `X_fit_`.
     intercept_ : float or array of shape (n_targets,)
@@ -207,17 +207,16 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Predictor):
 
 
 def _attributes(fit: Fit, *, single: bool, seconds: float) -> dict[str, Any]:
-    coef, intercept, norm, summary = fit.solution
+    coef, intercept, norm, summary, primal = fit.solution
     if single:
         coef, intercept, norm = coef.ravel(), intercept.item(), norm.item()
     function = (
         {"coef_": coef} if fit.centers is None else {"X_fit_": fit.centers, "dual_coef_": coef}
     )
-    model, solver = fit.model, summary["solver"]
     return {
         **function,
-        "_primal": model.coef() if model and solver == "primal" else None,
-        "_chain": model.chain() if model and solver == "state_space" else None,
+        "_primal": primal,
+        "_chain": fit.model.chain() if fit.model and summary["solver"] == "state_space" else None,
         "intercept_": intercept,
         "rkhs_norm_": norm,
         "summary_": Bunch(**{**summary, "seconds": seconds}),

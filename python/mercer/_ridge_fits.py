@@ -33,9 +33,7 @@ def fit_exactly(kernel: Kernel | _pairwise.Pairwise, points: Any, problem: Probl
     else:
         solver_bytes = _core.check_ridge_problem(points.shape[0], y, weights, options)
         native, x = None, _pairwise.training_matrix(kernel, points, solver_bytes, resources)
-    if x is not points:
-        problem = problem._replace(resources=resources.beside(x.nbytes))
-    solution, model = _solve_or_fall_back(native, x, problem)
+    solution, model = _solve_or_fall_back(native, x, problem, held=0 if x is points else x.nbytes)
     return Fit(solution, points if _pairwise.is_precomputed(kernel) else points.copy(), model)
 
 
@@ -56,10 +54,7 @@ def fit_on_centers(
         return Fit(solution, model.centers(), model)
     if not _pairwise.is_precomputed(kernel):
         return Fit(solution, _operands.rows_at(model.centers(), points, given), model)
-    # New points come with their kernel against every training point, not only the centres.
-    coef = np.zeros((points.shape[0], solution.coef.shape[1]))
-    coef[model.centers().ravel().astype(np.intp)] = solution.coef
-    return Fit(solution._replace(coef=coef), points, model)
+    return Fit(solution, model.centers().ravel().astype(np.intp), model)
 
 
 def fit_on_random_features(kernel: Kernel, points: Any, problem: Problem) -> Fit:
@@ -68,21 +63,20 @@ def fit_on_random_features(kernel: Kernel, points: Any, problem: Problem) -> Fit
 
 
 def _solution_of(model: _core.Model, coef: Array) -> Solution:
-    return Solution(coef, model.intercept().ravel(), model.rkhs_norm().flatten(), model.summary())
+    summary = model.summary()
+    primal = model.coef() if summary["solver"] == "primal" else None
+    return Solution(coef, model.intercept().ravel(), model.rkhs_norm().flatten(), summary, primal)
 
 
 def _solve_or_fall_back(
-    kernel: _core.Kernel | None, x: Array, problem: Problem
+    kernel: _core.Kernel | None, x: Array, problem: Problem, held: int
 ) -> tuple[Solution, _core.Model | None]:
     y, weights, options, resources = problem
     with suppress(_core.SingularError):
-        model = _core.fit_ridge(kernel, x, *problem)
+        model = _core.fit_ridge(kernel, x, y, weights, options, resources.beside(held))
         return _solution_of(model, model.dual_coef()), model
     if not options.alpha_per_target:
-        _least_squares.reserve_memory(len(x), resources)
-        x = x.astype(np.float64, copy=False)
-        gram = x if kernel is None else kernel.gram(x, None, resources)
-        return _least_squares.solve(gram, y, weights, options), None
+        return _least_squares.solve(kernel, x, *problem), None
 
     # Only the targets whose own alpha is too small fall back.
     alphas, options.alpha_per_target = np.array(options.alpha_per_target), []
@@ -90,5 +84,5 @@ def _solve_or_fall_back(
     parts = []
     for group in groups:
         options.alpha = alphas[group[0]]
-        parts.append(_solve_or_fall_back(kernel, x, problem._replace(y=y[:, group]))[0])
+        parts.append(_solve_or_fall_back(kernel, x, problem._replace(y=y[:, group]), held)[0])
     return _least_squares.join(parts, groups), None

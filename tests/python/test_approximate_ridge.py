@@ -175,6 +175,10 @@ def test_sparse_rows_callables_and_precomputed_kernels(centers, data):
     given = KernelRidge(kernel="precomputed", **shared).fit(rbf_kernel(X), y)
     for predictions in (thin.predict(Z), called.predict(Z), given.predict(rbf_kernel(Z, X))):
         assert_allclose(predictions, native.predict(Z), atol=1e-10)
+    assert_array_equal(X[given.X_fit_], native.X_fit_)
+    assert_allclose(
+        given.predict(sparse.csr_array(rbf_kernel(Z, X))), native.predict(Z), atol=1e-10
+    )
     thin.set_params(centers=native.X_fit_).fit(sparse.csr_array(X), y)
     assert_allclose(thin.predict(Z), native.predict(Z), atol=1e-10)
 
@@ -206,3 +210,49 @@ def test_running_out_of_iterations_is_never_silent(approximation, rng):
 def test_refusals_name_their_cause(parameters, error, words, data):
     with pytest.raises(error, match=words):
         KernelRidge(**{"kernel": RBF(), "approximation": "nystrom", **parameters}).fit(*data[:2])
+
+
+@every_solver
+@pytest.mark.parametrize("alpha", [1e-6, [1e-6, 1e-3]])
+def test_nearly_redundant_centres_on_sorted_places(alpha, solver, rng):
+    X = rng.normal(size=(20_000, 2)) * [1, 0.3] + rng.choice([-1, 1], size=(20_000, 1))
+    X = X[np.argsort(X[:, 0])]
+    y = np.sign(np.sin(9 * X)) + 0.3 * rng.normal(size=X.shape)
+    shared = {"kernel": RBF(), "n_components": 200, "random_state": 0}
+    model = KernelRidge(alpha, approximation="nystrom", solver=solver, **shared).fit(X, y)
+    F = Nystrom(**shared).fit_transform(X)
+    errors = model.predict(X)[:, 0] - F @ oracles.feature_ridge(F, y[:, 0], 1e-6)[0]
+    assert model.summary_.converged
+    assert errors.std() < 1e-5
+
+
+@both
+@pytest.mark.parametrize("solver", ["auto", "cholesky"])
+def test_a_linear_term_on_years(solver, approximation, rng):
+    X = rng.uniform(1958, 2004, size=(600, 1))
+    model = KernelRidge(1e-4, kernel=Linear() + RBF(), approximation=approximation, solver=solver)
+    model.set_params(n_components=200, fit_intercept=True)
+    assert_matches_qr(model, X, 1.5 * X[:, 0] + np.sin(3 * X[:, 0]), atol=3e-6)
+
+
+@pytest.mark.parametrize("centers", ["uniform", "rpcholesky"])
+def test_an_outlier_does_not_make_the_other_centres_redundant(centers, rng):
+    X = rng.normal(size=(100, 3))
+    y, X[0] = X[:, 0] ** 3, 99_999
+    model = KernelRidge(
+        1e-6, kernel="poly", approximation="nystrom", centers=centers, random_state=0
+    )
+    assert model.fit(X, y, np.arange(100) > 0).summary_.rank == 20
+    assert model.score(X[1:], y[1:]) > 0.9999
+    assert Nystrom("poly", centers=centers, random_state=0).fit(X).rank_ >= 20
+
+
+@pytest.mark.parametrize("weight", [1e9, 1e12, 1e15])
+def test_rows_of_enormous_weight_never_silently_spoil_the_rest(weight, rng):
+    X, weights = points(rng, 3000), np.r_[[weight] * 3, np.ones(2997)]
+    model = KernelRidge(0.01, kernel=RBF(), approximation="nystrom", n_components=100)
+    if weight < 1e13:
+        assert_matches_qr(model, X, np.sin(X[:, 0]), weights, atol=3e-5)
+    else:
+        with pytest.warns(ConvergenceWarning):
+            model.set_params(random_state=0).fit(X, np.sin(X[:, 0]), weights)

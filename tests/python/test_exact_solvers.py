@@ -1,5 +1,7 @@
 """Whatever route the exact fit takes, the answer is Cholesky's."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -193,3 +195,59 @@ def test_the_primal_handles_many_rows_and_badly_scaled_features(rng):
     assert (model.summary_.solver, model.summary_.rank) == ("primal", 3)
     assert_allclose(model.predict(X[:99]), X[:99] @ coef + intercept, atol=1e-9)
     assert_allclose(model.dual_coef_, y - X @ coef - intercept, atol=1e-9)
+
+
+@pytest.mark.parametrize("alpha", [0, 1e-6, 1])
+def test_the_primal_with_timestamps_and_a_constant_column(alpha, rng):
+    spread = np.c_[rng.integers(-9, 9, size=(50_000, 2)), np.zeros(50_000)]
+    X, y = spread + np.array([1.7e9, 0, 1990]), spread @ [1, 2, 3] + rng.normal(size=50_000)
+    with pytest.warns(UserWarning, match="Singular matrix") if alpha == 0 else nullcontext():
+        model = KernelRidge(alpha, fit_intercept=True, max_memory=2e7).fit(X, y)
+    coef, intercept = oracles.feature_ridge(spread[:, :2], y, alpha, fit_intercept=True)
+    assert_allclose(model.predict(X), spread[:, :2] @ coef + intercept, atol=2e-6)
+
+
+@pytest.mark.parametrize("fit_intercept", [False, True])
+def test_the_primals_dual_coefficients_are_as_usable_as_choleskys(fit_intercept, rng):
+    X, y = problem(rng, 1000, 8)
+    X = (X + 3) * np.logspace(0, 3, 8)
+    primal, direct = (
+        KernelRidge(1e-3, solver=solver, fit_intercept=fit_intercept, tol=1e-3).fit(X, y)
+        for solver in ("auto", "cholesky")
+    )
+    exact = X.astype(np.longdouble)
+    gaps = [
+        np.abs(exact @ (exact.T @ model.dual_coef_) + model.intercept_ - primal.predict(X)).max()
+        for model in (primal, direct)
+    ]
+    assert gaps[0] < 4 * gaps[1]  # both are down to the rounding of the coefficients
+
+
+def test_cg_on_a_singular_system_gives_the_least_squares_answer(rng):
+    X, y = np.tile(rng.normal(size=(50, 8)), (2, 1)), rng.normal(size=100)
+    with pytest.warns(UserWarning, match="Singular matrix"):
+        model = KernelRidge(0, kernel=RBF(), solver="cg").fit(X, y)
+    assert_allclose(model.predict(X[:50]), (y[:50] + y[50:]) / 2)
+
+
+def test_cg_takes_an_indefinite_kernel_that_alpha_makes_up_for(rng):
+    X, y = problem(rng, 300)
+    K = RBF()(X) - 0.5 * np.eye(300)
+    model = KernelRidge(kernel="precomputed", solver="cg").fit(K, y)
+    assert_allclose(model.dual_coef_, np.linalg.solve(K + np.eye(300), y), atol=1e-6)
+
+
+def test_a_hopeless_iteration_stops_early_and_no_worse_than_zero(rng):
+    X, y = problem(rng, 700, 8)
+    with pytest.warns(ConvergenceWarning, match="no room for a factor. Raise alpha, max_memory"):
+        model = KernelRidge(1e-8, kernel=RBF(6), max_memory=3e5).fit(X, y)
+    assert model.n_iter_ < 2000
+    assert np.linalg.norm(y - model.predict(X)) <= np.linalg.norm(y)
+
+
+def test_rows_of_enormous_weight_do_not_end_the_iterations_early(rng):
+    (X, y), weights = problem(rng, 500), np.r_[[1e12] * 3, np.ones(497)]
+    cg, direct = (
+        KernelRidge(kernel=RBF(), solver=s).fit(X, y, weights) for s in ("cg", "cholesky")
+    )
+    assert_allclose(cg.predict(X), direct.predict(X), atol=1e-5)

@@ -108,9 +108,30 @@ def test_a_name_a_callable_and_a_matrix_agree(centers, rng):
     assert_allclose(given.transform(cross), expected, atol=1e-10)
 
 
-def test_an_indefinite_kernel_is_refused(rng):
+@pytest.mark.parametrize("centers", METHODS)
+@pytest.mark.parametrize("kernel", ["sigmoid", "additive_chi2"])
+def test_an_indefinite_kernel_is_refused(kernel, centers, rng):
     with pytest.raises(ArithmeticError, match="not positive semidefinite"):
-        Nystrom("sigmoid", gamma=2).fit(rng.normal(size=(50, 2)))
+        Nystrom(kernel, gamma=2, centers=centers).fit(rng.uniform(size=(50, 2)))
+
+
+@pytest.mark.parametrize("centers", METHODS)
+@pytest.mark.parametrize("seed", range(5))
+def test_rounding_in_a_float32_matrix_is_never_a_pivot(seed, centers, rng):
+    K = RBF(2)(points(rng, 1000, np.float32))
+    F = Nystrom("precomputed", n_components=500, centers=centers, random_state=seed).fit_transform(
+        K
+    )
+    assert np.max((F.astype(float) ** 2).sum(axis=1)) < 1 + 1e-3
+    assert np.mean(np.abs(F @ F.T - K)) < 1e-4
+
+
+def test_the_centres_cannot_drift_from_their_factor(rng):
+    model = Nystrom().fit(points(rng, 5))
+    with pytest.raises(AttributeError):
+        model.centers_ = points(rng, 5)
+    with pytest.raises(ValueError, match="read-only"):
+        model.centers_[0] = 0
 
 
 @pytest.mark.parametrize(

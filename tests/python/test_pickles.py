@@ -65,6 +65,16 @@ def test_pickles_of_state_version_1_still_open():
         assert model.summary_.converged
 
 
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "1.26.1", reason="saved with NumPy 2")
+def test_saved_feature_maps_and_compact_models_still_open():
+    """Never regenerate this file. Random features are drawn again from it, by every sampler."""
+    cases = pickle.loads((Path(__file__).parent / "saved" / "state_1_features.pickle").read_bytes())
+    assert len(cases) == 9
+    for model, points, expected in cases:
+        use = model.predict if hasattr(model, "predict") else model.transform
+        assert_allclose(use(points), expected, atol=1e-10, strict=True)
+
+
 def test_parameters_newer_than_a_pickle_take_their_defaults():
     state = KernelRidge(tol=1e-3).__getstate__()
     del state["tol"]

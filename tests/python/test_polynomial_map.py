@@ -21,6 +21,11 @@ def test_inner_products_are_the_kernel(d, degree, coef0, rng):
     assert_allclose(F @ F.T, K, atol=1e-14 * K.max())
 
 
+def test_a_high_degree_does_not_overflow_on_the_way():
+    F = PolynomialMap(700).fit_transform([[0.1, 0.1]])
+    assert_allclose(F @ F.T, 1.02**700)
+
+
 def test_the_monomials_and_their_names_are_scikit_learns(rng):
     X = pd.DataFrame(rng.normal(size=(4, 3)), columns=["age", "007", "größe"])
     ours, theirs = PolynomialMap(3).fit(X), PolynomialFeatures(3).fit(X)

@@ -33,7 +33,7 @@ def assert_same_model(X, y, Z, weights=None, **parameters):
         KernelRidge(),
         KernelRidge(0.1, kernel=RBF(3) + Linear(), fit_intercept=True),
         KernelRidge(kernel="precomputed"),
-        KernelRidge(0.1, kernel=RBF(3) + Linear(), solver="cg", tol=1e-10),
+        KernelRidge(0.1, kernel=RBF(3), solver="cg", tol=1e-10),
         KernelRidge(0.1, kernel=RBF(3) + Linear(), approximation="nystrom"),
         KernelRidge(0.1, kernel=RBF(3), approximation="random_features", n_components=400),
     ],

@@ -183,7 +183,7 @@ def test_max_memory_binds_every_route(rng):
     with pytest.raises(MemoryError, match="result needs 8 MB"):
         model.predict(np.zeros((1_000_000, 2)))
     with pytest.raises(MemoryError, match="least-squares"):
-        model.set_params(alpha=0).fit(X, y)
+        model.set_params(alpha=0, kernel=RBF()).fit(X, y)
 
 
 @linux_only

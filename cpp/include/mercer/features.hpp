@@ -105,7 +105,8 @@ MERCER_API void copy_factor(const FeatureState& features, const View& out);
 MERCER_API FeatureMap assemble_nystrom(const Kernel& kernel, const ConstView& kept,
                                        const ConstView& factor, Index n_components);
 
-// For a sum of linear, polynomial and constant kernels.
+// For a sum of linear, polynomial and constant kernels. Any other has infinitely many.
+MERCER_API double exact_feature_count(const KernelNode& kernel, Index features);
 MERCER_API FeatureMap exact_features(const Kernel& kernel, Index n_features,
                                      const Execution& execution);
 

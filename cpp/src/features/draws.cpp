@@ -142,7 +142,7 @@ class Builder {
     }
 
     template <class Frequency>
-    Sampler by_feature(const Indices& columns, Frequency frequency) {
+    Sampler by_feature(const Indices& columns, const Frequency& frequency) {
         return {1, [this, columns, frequency](Index i) {
                     for (std::size_t j = 0; j < columns.size(); ++j) {
                         draws_.frequencies(columns[j], i) += frequency(j);

@@ -25,6 +25,7 @@ struct detail::FeatureState {
     Index n_components = 0;   // any further columns are zero
     Index rank = 0;
     double flops_per_entry = 0;
+    double bytes = 0;  // apart from the factor
 
     // The one for float is rough: it serves only where a solver has tested it and corrects it.
     std::tuple<StoreFeatures<double>, StoreFeatures<float>> store;
@@ -88,8 +89,11 @@ class FeatureBlock {
     Buffer<T> buffer_;
 };
 
-// The width of the kernel's exact feature map; infinite if it has none.
-double exact_feature_count(const KernelNode& kernel, Index features);
+// The copies of the centres that a Nystrom map, and a model made from it, hold at once.
+inline double nystrom_bytes(const Program<double>& program, Index centers) {
+    return 3 * PointSet<double>::bytes(program, centers) +
+           times(3, centers, program.features(), sizeof(double));
+}
 
 // Hands the raw features of X, times `coef`, to `sink`. No row depends on the other rows.
 void multiply_features(Team& team, const FeatureState& features, const ConstView& x,

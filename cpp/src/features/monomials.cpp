@@ -52,7 +52,7 @@ class Expansion {
 };
 
 struct Multinomial {
-    double coefficient;
+    double root;  // of the coefficient, which itself may overflow
     std::size_t first_variable;
     int its_power;
 };
@@ -84,12 +84,12 @@ Monomials::Monomials(const KernelNode& node, Index features, double scale)
     root_coef0_ = std::sqrt(node.kind == KernelKind::constant ? node.parameter : node.coef0);
     const auto multiply = [](std::size_t j, int level, const Multinomial& lower) {
         const int power = lower.first_variable == j ? lower.its_power + 1 : 1;
-        return Multinomial{lower.coefficient * level / power, j, power};
+        return Multinomial{lower.root * std::sqrt(times(level) / power), j, power};
     };
     Expansion<Multinomial> expansion;
     const std::size_t variables = columns_.size() + (has_offset(node) ? 1 : 0);
     for (const Multinomial& item : expansion.run(variables, degree_, {1, 0, 0}, multiply)) {
-        factors_.push_back(std::sqrt(scale) * std::sqrt(item.coefficient));
+        factors_.push_back(std::sqrt(scale) * item.root);
     }
 }
 

@@ -1,5 +1,6 @@
 // Nystrom features: the kernel against some centres, whitened by the factor of the centres' own.
 #include <algorithm>
+#include <cmath>
 #include <memory>
 #include <numeric>
 #include <utility>
@@ -23,15 +24,14 @@ Indices first_indices(Index count) {
 
 void reserve(const Program<double>& program, Index pivoted_rows, Index centers,
              const Execution& execution) {
-    check_memory(PivotedCholesky::bytes(pivoted_rows, centers) +
-                     4 * PointSet<double>::bytes(program, centers),
+    check_memory(PivotedCholesky::bytes(pivoted_rows, centers) + nystrom_bytes(program, centers),
                  text("A Nystrom map with ", centers, " centres").c_str(), "Lower n_components",
                  execution);
 }
 
 template <class T>
 StoreFeatures<T> kernel_against(const Kernel& kernel, const ConstView& centers) {
-    auto points =
+    const auto points =
         std::make_shared<const PointSet<T>>(Program<T>(kernel.node(), centers.cols), centers);
     return [points](Team& team, const ConstView& x, T* out, Index stride) {
         points->store_rows(team, x, row_major(out, stride));
@@ -48,6 +48,7 @@ FeatureMap finish(const Kernel& kernel, FeatureState state) {
     }
     state.width = count_of(state.kept);
     state.flops_per_entry = state.program.flops_per_pair();
+    state.bytes = nystrom_bytes(state.program, state.centers.rows());
     const Matrix kept = to_matrix(view(state.centers), state.kept);
     std::get<0>(state.store) = kernel_against<double>(kernel, view(kept));
     if (!state.program.calls_back()) {
@@ -57,8 +58,10 @@ FeatureMap finish(const Kernel& kernel, FeatureState state) {
 }
 
 // A factor in the given order is several times faster, and serves if pivoting would have dropped
-// nothing. Its pivots do not show that; the trace of the inverse bounds the least eigenvalue.
-std::optional<Triangle<double>> factor_in_order(Team& team, const GramMatrix& gram, double floor) {
+// nothing. Its pivots do not show that; the trace of the inverse, scaled to a unit diagonal,
+// bounds the least eigenvalue.
+std::optional<Triangle<double>> factor_in_order(Team& team, const GramMatrix& gram,
+                                                const MatrixEntries& entries) {
     const Index m = gram.size();
     Triangle<double> factor = gram.triangle<double>(team);
     try {
@@ -68,10 +71,13 @@ std::optional<Triangle<double>> factor_in_order(Team& team, const GramMatrix& gr
     }
     constexpr Index probes = 8;
     Random random(0, 0);
-    const Matrix whitened = solve(team, factor, Inverse::of_factor,
-                                  Matrix::NullaryExpr(m, probes, [&] { return random.normal(); }));
-    const double inverse_trace = whitened.squaredNorm() / probes;
-    return inverse_trace * floor < 0.1 ? std::optional(std::move(factor)) : std::nullopt;
+    const Matrix scaled = Matrix::NullaryExpr(m, probes, [&](Index i, Index) {
+        return std::sqrt(entries.diagonal[i]) * random.normal();
+    });
+    const double inverse_trace =
+        solve(team, factor, Inverse::of_factor, scaled).squaredNorm() / probes;
+    return inverse_trace * entries.least_pivot(m) < 0.1 ? std::optional(std::move(factor))
+                                                        : std::nullopt;
 }
 
 void factor_centers(Team& team, const Kernel& kernel, FeatureState& state) {
@@ -81,9 +87,12 @@ void factor_centers(Team& team, const Kernel& kernel, FeatureState& state) {
     const MatrixEntries entries = gram.entries(team);
     state.n_components = centers.rows;
     state.kept = first_indices(centers.rows);
-    state.factor = factor_in_order(team, gram, least_pivot(entries.diagonal, centers.rows));
+    state.factor = factor_in_order(team, gram, entries);
     if (!state.factor) {
-        PivotedCholesky pivoted(entries, {}, centers.rows, 0);
+        // By share of the diagonal, so that a large row's rounding does not outbid a small row.
+        const Vector importance =
+            (entries.diagonal.array() > 1e-300).select(entries.diagonal.cwiseInverse(), 0.0);
+        PivotedCholesky pivoted(entries, importance, centers.rows, 0);
         pivoted.extend(team, centers.rows);
         state.kept = pivoted.pivots();
         state.factor = std::move(pivoted.factor());
@@ -157,8 +166,10 @@ FeatureMap nystrom_at(const Kernel& kernel, const ConstView& centers, const Exec
 const Indices& kept_centers(const FeatureState& features) { return features.kept; }
 
 void copy_factor(const FeatureState& features, const View& out) {
-    require(features.factor.has_value(), "these are not Nystrom features");
-    const Triangle<double>& factor = features.factor.value();
+    if (!features.factor) {
+        throw std::invalid_argument("these are not Nystrom features");
+    }
+    const Triangle<double>& factor = *features.factor;
     const Index edge = factor.edge();
     with_entries(out, [&](auto target) {
         using T = std::remove_reference_t<decltype(target(0, 0))>;

@@ -47,7 +47,8 @@ template <class T>
 StoreFeatures<T> side_by_side(const std::vector<Draws>& draws,
                               const std::shared_ptr<const std::vector<Monomials>>& exact,
                               bool spare) {
-    auto drawn = std::make_shared<const std::vector<DrawnFeatures<T>>>(draws.begin(), draws.end());
+    const auto drawn =
+        std::make_shared<const std::vector<DrawnFeatures<T>>>(draws.begin(), draws.end());
     return [drawn, exact, spare](Team&, const ConstView& x, T* out, Index stride) {
         for (const DrawnFeatures<T>& part : *drawn) {
             part.store(x, out, stride);
@@ -65,7 +66,7 @@ StoreFeatures<T> side_by_side(const std::vector<Draws>& draws,
 
 }  // namespace
 
-double exact_feature_count(const KernelNode& kernel, Index features) {
+double detail::exact_feature_count(const KernelNode& kernel, Index features) {
     const KernelNode& node = *detail::unscaled(kernel).node;
     if (node.kind == KernelKind::sum) {
         return exact_feature_count(*node.left, features) +
@@ -100,9 +101,10 @@ FeatureMap random_features(const Kernel& kernel, Index n_features, const Feature
             ": its linear and polynomial terms take ", exact_width, " columns");
     const Index random_width = groups == 0 ? 0 : m - static_cast<Index>(exact_width);
     // Each direction is kept in both precisions, and once more while it is drawn.
-    check_memory(
-        times(random_width, n_features + 1, 20, terms.most_factors + 0.5) + 64 * exact_width,
-        "The feature map", groups == 0 ? "Lower the degree" : "Lower n_components", execution);
+    state.bytes =
+        times(random_width, n_features + 1, 20, terms.most_factors + 0.5) + 64 * exact_width;
+    check_memory(state.bytes, "The feature map",
+                 groups == 0 ? "Lower the degree" : "Lower n_components", execution);
 
     // A column stays zero rather than split a pair, which would spoil the exact diagonal.
     const bool spare = m % 2 == 0 && random_width % 2 == 1 && random_width > 2 * groups;
@@ -115,7 +117,7 @@ FeatureMap random_features(const Kernel& kernel, Index n_features, const Feature
                                       static_cast<std::uint64_t>(group) + 1));
         left -= width;
     }
-    auto exact = std::make_shared<std::vector<Monomials>>();
+    const auto exact = std::make_shared<std::vector<Monomials>>();
     for (const Term& term : terms.exact) {
         exact->emplace_back(*term.node, n_features, term.scale);
     }

@@ -14,6 +14,7 @@ template <class Use>
 void with_program(const KernelNode& kernel, const ConstView& x, const View& out, Use use) {
     require_nonempty(x, "X");
     const auto run = [&](auto* result) {
+        // NOLINTNEXTLINE(misc-const-correctness): some users move from it
         Program<std::remove_pointer_t<decltype(result)>> program(kernel, x.cols);
         program.check(x, "X");
         use(std::move(program), result);

@@ -185,8 +185,9 @@ Kernel detail::series(const std::vector<double>& eigenvalues, BasisFunction basi
     return share(std::move(node));
 }
 
-Kernel detail::block_kernel(BlockFunction function) {
+Kernel detail::block_kernel(BlockFunction function, Precision precision) {
     KernelNode node = leaf(KernelKind::block);
+    node.precision = precision;
     node.block = std::make_shared<const BlockFunction>(std::move(function));
     return share(std::move(node));
 }

@@ -43,6 +43,7 @@ struct KernelNode {
     std::vector<double> spectrum;  // the weight of each harmonic, or the eigenvalues
     std::shared_ptr<const BasisFunction> basis;
     std::shared_ptr<const BlockFunction> block;
+    Precision precision = Precision::float64;  // of the block function's values
 
     std::shared_ptr<const KernelNode> left;
     std::shared_ptr<const KernelNode> right;

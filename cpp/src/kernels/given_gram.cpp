@@ -62,7 +62,7 @@ MatrixEntries GivenGram::entries(Team& /*team*/) const {
         });
     };
     return {Vector::NullaryExpr(size(), [this](Index i) { return entry(matrix_, i, i); }), gather,
-            4 * flops_per_read};
+            4 * flops_per_read, false, matrix_.precision};
 }
 
 void GivenGram::store_block(Index row, Index rows, Index col, Index cols,

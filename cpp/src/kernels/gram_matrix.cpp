@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include "linalg/symmetric_product.hpp"
 #include "mercer/errors.hpp"
 
 namespace mercer {
@@ -60,32 +61,9 @@ template Triangle<float> GramMatrix::triangle(Team&, const Adjust&) const;
 template Triangle<double> GramMatrix::triangle(Team&, const Adjust&) const;
 
 Matrix GramMatrix::multiply(Team& team, const Matrix& v) const {
-    const auto& kernels = microkernels<double>();
-    const Index edge = Triangle<double>::edge_for(size());
-    const Index tasks = ceil_div(size(), edge);
-    // A row of tiles gives something to each row of the product, as far as its own.
-    const auto compute = [&](Index task) {
-        const Index top = (tasks - 1 - task) * edge;  // longest first
-        const Index rows = std::min(edge, size() - top);
-        Matrix part = Matrix::Zero(top + rows, v.cols());
-        PanelMatrix<double> scratch(edge, edge);
-        for (Index col = 0; col <= top; col += edge) {
-            team.checkpoint();
-            const Index width = col == top ? rows : edge;
-            const Layout<const double> transposed =
-                transpose_of(tile(top, rows, col, width, scratch));
-            kernels.multiply_transposed(width, rows, transposed, v.cols(), read(v, col),
-                                        write(part, top));
-            if (col < top) {
-                kernels.multiply(width, rows, transposed, v.cols(), read(v, top), write(part, col));
-            }
-        }
-        return part;
-    };
-    Matrix product = Matrix::Zero(size(), v.cols());
-    team.reduce(half_of_entries("kernel product", v.cols()), tasks, compute,
-                [&](Index, const Matrix& part) { product.topRows(part.rows()) += part; });
-    return product;
+    return multiply_by_tiles(
+        team, half_of_entries("kernel product", v.cols()),
+        [this](auto&&... where) { return tile(where...); }, v);
 }
 
 MatrixEntries kernel_entries(Team& team, const Program<double>& program, const ConstView& x) {
@@ -96,7 +74,8 @@ MatrixEntries kernel_entries(Team& team, const Program<double>& program, const C
         const PointSet<double> points(program, view(to_matrix(x, rows)));
         points.store_rows(team, view(to_matrix(x, cols)), transpose_of(out));
     };
-    return {std::move(diagonal), gather, program.flops_per_pair(), program.calls_back()};
+    return {std::move(diagonal), gather, program.flops_per_pair(), program.calls_back(),
+            program.given_precision()};
 }
 
 MatrixEntries KernelGram::entries(Team& team) const {
@@ -122,7 +101,8 @@ GramMatrix::Product KernelGram::rough_product(Team& team, double error) const {
     if (calls_back()) {
         return {};
     }
-    auto rough = std::make_shared<const PointSet<float>>(Program<float>(kernel_, x_.cols), x_);
+    const auto rough =
+        std::make_shared<const PointSet<float>>(Program<float>(kernel_, x_.cols), x_);
     // For independent errors, the norm is about twice that of a row.
     Random random(0, 0);
     const Matrix rows = to_matrix(x_, random.subset(size(), 32));

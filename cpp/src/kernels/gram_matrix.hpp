@@ -87,10 +87,11 @@ class StoredGram final : public GramMatrix {
     void store_block(Index row, Index rows, Index col, Index cols,
                      Panels<double> out) const override;
 
-  private:
+  protected:
     [[nodiscard]] Panels<const double> tile(Index row, Index rows, Index col, Index cols,
                                             PanelMatrix<double>& scratch) const override;
 
+  private:
     const GramMatrix& source_;
     Triangle<double> stored_;
 };

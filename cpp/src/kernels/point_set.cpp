@@ -208,9 +208,10 @@ void PointSet<T>::multiply_packed(Team& team, Panels<const T> x, Index rows,
 
 template <class T>
 Matrix PointSet<T>::multiply_symmetric(Team& team, const Matrix& v) const {
+    using RowMajor = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
     struct Part {
         Index top;
-        MatrixOf<T> own;          // targets x the task's rows
+        RowMajor own;             // for the task's rows
         PanelMatrix<T> mirrored;  // for the rows above them
     };
     const Index targets = v.cols();
@@ -220,7 +221,7 @@ Matrix PointSet<T>::multiply_symmetric(Team& team, const Matrix& v) const {
     const auto compute = [&](Index task) {
         const Index top = (tasks - 1 - task) * height;  // longest first
         const Index rows = std::min(height, size_ - top);
-        Part part{top, MatrixOf<T>::Zero(targets, rows), {top, targets}};
+        Part part{top, RowMajor::Zero(rows, targets), {top, targets}};
         const auto add = [&](Index col, Index cols, const simd::Mirror<T>* mirror) {
             microkernels<T>().kernel_multiply(
                 program_.block(packed_.read(top), rows, packed_.read(col), cols).tile,
@@ -237,8 +238,8 @@ Matrix PointSet<T>::multiply_symmetric(Team& team, const Matrix& v) const {
     Matrix product = Matrix::Zero(size_, targets);
     team.reduce(stage("kernel product", times(size_, size_) / 2, 2 * targets), tasks, compute,
                 [&](Index, const Part& part) {
-                    product.middleRows(part.top, part.own.cols()) +=
-                        part.own.transpose().template cast<double>();
+                    product.middleRows(part.top, part.own.rows()) +=
+                        part.own.template cast<double>();
                     for_each_entry(part.mirrored.read(), part.top, targets,
                                    [&](T value, Index i, Index t) { product(i, t) += value; });
                 });
@@ -249,23 +250,24 @@ Matrix PointSet<T>::multiply_symmetric(Team& team, const Matrix& v) const {
 template <class T>
 void kernel_diagonal(Team& team, const Program<T>& program, const ConstView& x, T* out) {
     const Index side = program.calls_back() ? task_rows : 2 * lanes<T>();
+    const Index height =
+        round_up(std::clamp<Index>((Index{1} << 18) / (program.width() + 1), 1, task_rows), side);
     const Stage stage{"kernel diagonal", times(x.rows, side) * program.flops_per_pair()};
-    team.for_each(stage.serial_if(program.calls_back()), ceil_div(x.rows, task_rows),
-                  [&](Index task) {
-                      const Index top = task * task_rows;
-                      const Index rows = std::min(task_rows, x.rows - top);
-                      PanelMatrix<T> points(rows, program.width(), simd::spare_panels);
-                      program.embed(rows_of(x, top, rows), points.write());
-                      const Buffer<T> square(side * side);
-                      for (Index first = 0; first < rows; first += side) {
-                          const Index count = std::min(side, rows - first);
-                          program.store(points.read(first), count, points.read(first), count,
-                                        row_major(square.data(), side));
-                          for (Index i = 0; i < count; ++i) {
-                              out[top + first + i] = square[i * side + i];
-                          }
-                      }
-                  });
+    team.for_each(stage.serial_if(program.calls_back()), ceil_div(x.rows, height), [&](Index task) {
+        const Index top = task * height;
+        const Index rows = std::min(height, x.rows - top);
+        PanelMatrix<T> points(rows, program.width(), simd::spare_panels);
+        program.embed(rows_of(x, top, rows), points.write());
+        const Buffer<T> square(side * side);
+        for (Index first = 0; first < rows; first += side) {
+            const Index count = std::min(side, rows - first);
+            program.store(points.read(first), count, points.read(first), count,
+                          row_major(square.data(), side));
+            for (Index i = 0; i < count; ++i) {
+                out[top + first + i] = square[i * side + i];
+            }
+        }
+    });
 }
 
 template void kernel_diagonal(Team&, const Program<float>&, const ConstView&, float*);

@@ -134,6 +134,7 @@ void Program<T>::emit_term(const KernelNode& node) {
         case KernelKind::block:
             step.metric = Metric::given;
             given_steps_.emplace_back(steps_.size(), node.block);
+            given_precision_ = std::min(given_precision_, node.precision);
             break;
         default:
             step.metric = Metric::constant;

@@ -35,6 +35,9 @@ class Program {
     // Whether embed() and block() run the user's code, and so belong in serial stages.
     [[nodiscard]] bool calls_back() const { return calls_back_; }
 
+    // float32 if a block kernel's values have only that many digits.
+    [[nodiscard]] Precision given_precision() const { return given_precision_; }
+
     // Throws std::invalid_argument unless the kernel is defined on these points.
     void check(const ConstView& points, const char* name) const;
 
@@ -61,6 +64,7 @@ class Program {
     std::vector<std::shared_ptr<const std::vector<T>>> weights_;  // the steps point into these
     std::vector<std::pair<std::size_t, std::shared_ptr<const detail::BlockFunction>>> given_steps_;
     bool calls_back_ = false;
+    Precision given_precision_ = Precision::float64;
     std::vector<Index> nonnegative_columns_;
 };
 

@@ -14,6 +14,9 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 // How far rough products may take the residual before it is recomputed.
 constexpr double first_rough_drop = 1e-4;
 
+// So that a run which never converges still has good iterates to choose from.
+constexpr int longest_unchecked_run = 100;
+
 // The iterations aim this much below tol, so that the check seldom just misses it.
 constexpr double margin = 0.8;
 
@@ -55,18 +58,20 @@ class Solver {
             const bool stepped = step();
             if (!stepped ||
                 error_ <= std::max(margin * options_.tol, rough_ ? checked_ * drop_ : 0) ||
-                iterations_ >= options_.max_iter) {
+                iterations_ >= options_.max_iter || iterations_ % longest_unchecked_run == 0) {
                 outcome = check(!stepped);
             } else if (too_slow()) {
                 outcome = check().value_or(CgOutcome::too_slow);
             }
         }
         span_.finish();
-        if (best_error_ < error_) {
-            x_ = std::move(best_);
+        const bool converged = outcome == CgOutcome::converged;
+        if (!converged && best_error_ < error_) {
+            x_ = best_.size() == 0 ? Matrix::Zero(x_.rows(), x_.cols()) : std::move(best_);
             r_ = system_.residual(x_);
+            error_ = best_error_;
         }
-        return {std::move(x_), plain_error(), iterations_, *outcome};
+        return {std::move(x_), converged ? plain_error() : error_, iterations_, *outcome};
     }
 
   private:
@@ -156,7 +161,7 @@ class Solver {
     // From the rate over the later half of the iterations so far.
     [[nodiscard]] bool too_slow() const {
         const std::size_t count = energies_.size();
-        if (count < 6 || iterations_ < options_.patience / 6) {
+        if (count < 6 || iterations_ < std::min(options_.patience / 6, 500.0)) {
             return false;
         }
         const std::size_t window = count / 2;
@@ -177,7 +182,7 @@ class Solver {
     double error_ = 1;
     double energy_ = 1;
     double checked_ = 1;  // the error at the last check
-    double best_error_ = infinity;
+    double best_error_ = 1;
     double drop_ = first_rough_drop;
     double done_ = 0;
     int iterations_ = 0;

@@ -49,8 +49,8 @@ struct CgOptions {
 enum class CgOutcome : std::uint8_t { converged, stalled, out_of_iterations, too_slow };
 
 struct CgResult {
-    Matrix x;
-    double residual = 0;  // relative; the worst of the columns
+    Matrix x;             // the best that was checked, and never worse than zero
+    double residual = 0;  // relative; the worst of the columns, or the energy if that missed tol
     int iterations = 0;
     CgOutcome outcome = CgOutcome::converged;
 };

@@ -14,6 +14,19 @@ Index chunks_at_once(const Team& team, Index rows, Index cols) {
     return std::min(ceil_div(rows, normal_chunk_rows), threads * each);
 }
 
+template <class T>
+void mirror_diagonal_tiles(Triangle<T>& lower) {
+    for (Index i = 0; i < lower.tiles(); ++i) {
+        const Panels<T> tile = lower.write(i, i);
+        const Index step = lanes<T>();
+        for (Index row = 0; row < lower.extent(i); ++row) {
+            const T* const source = from(tile, row, 0).data;
+            for_each_entry(from(tile, 0, row), row, 1,
+                           [=](T& value, Index j, Index) { value = source[j * step]; });
+        }
+    }
+}
+
 }  // namespace
 
 template <class T>
@@ -24,7 +37,7 @@ double normal_matrix_bytes(const Team& team, Index rows, Index cols) {
 }
 
 template <class T>
-Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b) {
+Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b, Moments<T>* moments) {
     const auto& kernels = microkernels<T>();
     Team::Span span(team, b.making.name);
     Triangle<T> sum(b.cols);
@@ -59,6 +72,7 @@ Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b) {
                               transpose_of(target.write()));
         });
         cover(0.5, 1);
+        const MatrixOf<T> y = moments == nullptr ? MatrixOf<T>() : moments->y(top, rows);
         team.for_each({"", times(rows, b.cols, b.cols)}, sum.tile_count(), [&](Index task) {
             const auto [i, j] = sum.tile_at(task);
             for (Index k = 0; k < chunks; ++k) {
@@ -67,15 +81,23 @@ Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b) {
                                 sum.extent(i), sum.extent(j), round_up(depth(k), kernels.tile_cols),
                                 part.read(i * sum.edge()), part.read(j * sum.edge()),
                                 sum.write(i, j));
+                if (i == j && moments != nullptr) {
+                    const Index first = i * sum.edge();
+                    kernels.multiply_transposed(depth(k), std::min(sum.edge(), b.cols - first),
+                                                transpose_of(part.read(first)), y.cols(),
+                                                read(y, k * normal_chunk_rows),
+                                                write(moments->sum, first));
+                }
             }
         });
     }
+    mirror_diagonal_tiles(sum);
     return sum;
 }
 
 template double normal_matrix_bytes<float>(const Team&, Index, Index);
 template double normal_matrix_bytes<double>(const Team&, Index, Index);
-template Triangle<float> normal_matrix(Team&, const TallMatrix<float>&);
-template Triangle<double> normal_matrix(Team&, const TallMatrix<double>&);
+template Triangle<float> normal_matrix(Team&, const TallMatrix<float>&, Moments<float>*);
+template Triangle<double> normal_matrix(Team&, const TallMatrix<double>&, Moments<double>*);
 
 }  // namespace mercer

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "linalg/dense.hpp"
 #include "linalg/triangle.hpp"
 
 namespace mercer {
@@ -22,7 +23,15 @@ struct TallMatrix {
 template <class T>
 double normal_matrix_bytes(const Team& team, Index rows, Index cols);
 
+// B'Y, from the same pass.
 template <class T>
-Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b);
+struct Moments {
+    std::function<MatrixOf<T>(Index first_row, Index count)> y;
+    MatrixOf<T> sum;  // starts as zeros
+};
+
+// Its diagonal tiles are whole. `moments` may be null.
+template <class T>
+Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b, Moments<T>* moments = nullptr);
 
 }  // namespace mercer

@@ -17,11 +17,19 @@ constexpr Index task_rows = 48;
 constexpr Index block_rows = 96;  // the most that are eliminated together
 constexpr Index most_draws = 16 * task_rows;
 
-std::vector<double> first_bounds(const Vector& diagonal, const Vector& importance, double floor) {
+std::vector<double> first_bounds(const Vector& diagonal, const Vector& importance) {
     std::vector<double> bounds(static_cast<std::size_t>(diagonal.size()));
     Eigen::Map<Vector>(bounds.data(), diagonal.size()) =
-        (diagonal.array() > floor).select(diagonal.cwiseProduct(importance), 0.0);
+        diagonal.cwiseMax(0.0).cwiseProduct(importance);
     return bounds;
+}
+
+// With a zero diagonal there are no pivots, which could show the matrix to be indefinite.
+double largest_sampled_entry(const MatrixEntries& entries) {
+    const Indices rows = Random(0, 0).subset(entries.diagonal.size(), block_rows);
+    PanelMatrix<double> corner(count_of(rows), count_of(rows));
+    entries.gather(rows, rows, corner.write());
+    return unpack(corner.read(), count_of(rows), count_of(rows)).cwiseAbs().maxCoeff();
 }
 
 }  // namespace
@@ -45,8 +53,10 @@ struct PivotedCholesky::Batch {
     double trace = 0;
 };
 
-double least_pivot(const Vector& diagonal, Index rank) {
-    return times(rank, std::numeric_limits<double>::epsilon(), diagonal.cwiseAbs().maxCoeff());
+double MatrixEntries::least_pivot(Index rank) const {
+    return precision == Precision::float64
+               ? times(rank, std::numeric_limits<double>::epsilon())
+               : 10 * std::sqrt(times(rank)) * std::numeric_limits<float>::epsilon();
 }
 
 double PivotedCholesky::bytes(Index size, Index most_pivots) {
@@ -59,22 +69,30 @@ PivotedCholesky::PivotedCholesky(const MatrixEntries& entries, Vector importance
     : entries_(entries),
       importance_(importance.size() == 0 ? Vector::Ones(entries.diagonal.size())
                                          : std::move(importance)),
-      floor_(least_pivot(entries.diagonal, most_pivots)),
+      least_share_(entries.least_pivot(most_pivots)),
       negative_limit_(-1e-3 * entries.diagonal.cwiseAbs().maxCoeff()),
       random_(seed, 0),
-      bounds_(first_bounds(entries.diagonal, importance_, floor_)),
+      bounds_(first_bounds(entries.diagonal, importance_)),
       factor_(Triangle<double>::with_capacity(most_pivots)) {
     Index lowest = 0;
     if (entries.diagonal.minCoeff(&lowest) < 0) {
         set_residual(lowest, entries.diagonal[lowest]);
+    } else if (entries.diagonal.isZero(0)) {
+        set_residual(lowest, -largest_sampled_entry(entries));
     }
+}
+
+double PivotedCholesky::floor(Index row) const {
+    return least_share_ * std::abs(entries_.diagonal[row]);
 }
 
 void PivotedCholesky::set_residual(Index row, double residual) {
     if (!(residual >= negative_limit_)) {
-        throw SingularError("the kernel is not positive semidefinite");
+        throw SingularError(
+            "the kernel is not positive semidefinite on these points, as Nystrom needs it to be; "
+            "choose another kernel or other parameters");
     }
-    bounds_.set(row, residual > floor_ ? residual * importance_[row] : 0);
+    bounds_.set(row, residual > floor(row) ? residual * importance_[row] : 0);
 }
 
 PanelMatrix<double> PivotedCholesky::factor_rows(Team& team, const Indices& rows) const {
@@ -96,7 +114,7 @@ PivotedCholesky::Batch PivotedCholesky::propose(Team& team, Index draws) {
         if (is_new) {
             batch.proposals.push_back({row, bound});
         }
-        batch.draws.push_back({found->second, std::max(bound * random_.uniform(), floor_)});
+        batch.draws.push_back({found->second, std::max(bound * random_.uniform(), floor(row))});
     }
 
     const Index count = count_of(batch.proposals);

@@ -21,10 +21,12 @@ struct MatrixEntries {
     std::function<void(const Indices& rows, const Indices& cols, Panels<double> out)> gather;
     double flops_per_entry = 0;
     bool calls_back = false;
-};
+    Precision precision = Precision::float64;  // that the entries were computed in
 
-// A pivot of this size or less is rounding error, in a factor of that rank.
-double least_pivot(const Vector& diagonal, Index rank);
+    // In a factor of this rank, a pivot is rounding error up to this share of its diagonal entry.
+    // A share of the largest entry would let one outlier drop every other row.
+    [[nodiscard]] double least_pivot(Index rank) const;
+};
 
 class PivotedCholesky {
   public:
@@ -60,11 +62,12 @@ class PivotedCholesky {
     [[nodiscard]] Matrix remainder(const std::vector<const Proposal*>& block) const;
     void append(const Proposal& proposal, const RowVector& rest);
     void accept(const Batch& batch, Index most);
+    [[nodiscard]] double floor(Index row) const;
     void set_residual(Index row, double residual);
 
     const MatrixEntries& entries_;
     Vector importance_;
-    double floor_;
+    double least_share_;
     double negative_limit_;
     Random random_;
     WeightedChoice bounds_;  // each times its importance

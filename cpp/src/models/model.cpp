@@ -49,7 +49,7 @@ ModelState::ModelState(RidgeSolution solution) : fit(std::move(solution)) {}
 
 void ModelState::use_centers(PointSet<double> points) {
     n_features = points.program().features();
-    auto parts = std::make_shared<const std::pair<PointSet<double>, PackedColumns<double>>>(
+    const auto parts = std::make_shared<const std::pair<PointSet<double>, PackedColumns<double>>>(
         std::move(points), view(fit.dual_coef));
     evaluate = [parts](Team& team, const ConstView& x, const RowSink& sink) {
         parts->first.program().check(x, "X");
@@ -59,7 +59,8 @@ void ModelState::use_centers(PointSet<double> points) {
 
 void ModelState::use_kernel_values() {
     n_features = fit.dual_coef.rows();
-    auto columns = std::make_shared<const PointSet<double>>(columns_as_points(view(fit.dual_coef)));
+    const auto columns =
+        std::make_shared<const PointSet<double>>(columns_as_points(view(fit.dual_coef)));
     evaluate = [columns](Team& team, const ConstView& x, const RowSink& sink) {
         columns->program().check(x, "X");
         multiply_given(team, x, *columns, sink);

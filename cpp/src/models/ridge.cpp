@@ -63,35 +63,18 @@ Fitted fit_chain(Team& team, Program<double> program, const Chain& chain, const 
     return model;
 }
 
-// The exact model of a kernel with few exact features. Null if their equations are singular.
+// The exact model of a kernel with few exact features.
 Fitted fit_primal(Team& team, const Kernel& kernel, const ConstView& x,
                   const RidgeTargets& targets) {
     const FeatureMap features = exact_features(kernel, x.cols, team.execution());
     features.state().program.check(x, "X");
     FeatureSolver solver(team, features.state(), x, targets.many_alphas());
-    const auto solve = [&](const RidgeProblem& problem) {
-        // The dual coefficients divide the error by alpha, so go on as far as rounding allows.
-        RidgeProblem thorough = problem;
-        thorough.solver = Solver::cholesky;
-        thorough.tol = std::min(problem.tol, 1e-14);
-        RidgeSolution solution = solver.solve(thorough);
-        Matrix fitted(x.rows, problem.targets.cols());
-        multiply_features(team, features.state(), x, solution.coef,
-                          {writable(fitted), solution.intercept.data()});
-        solution.dual_coef =
-            problem.scaled(problem.scaled(problem.targets - fitted)) / problem.alpha;
-        solution.summary.solver = "primal";
-        solution.summary.converged = solution.summary.residual <= problem.tol;
-        return solution;
-    };
-    try {
-        auto model = std::make_shared<ModelState>(
-            targets.solve(targets.options.tol.value_or(exact_tol), solve));
-        model->use_features(features);
-        return model;
-    } catch (const SingularError&) {
-        return nullptr;
-    }
+    auto model = std::make_shared<ModelState>(targets.solve(
+        targets.options.tol.value_or(exact_tol),
+        [&](const RidgeProblem& problem) { return solver.solve_with_dual(problem); }));
+    model->fit.summary.solver = "primal";
+    model->use_features(features);
+    return model;
 }
 
 Fitted fit_exact(Team& team, const Kernel& kernel, const ConstView& x,
@@ -109,14 +92,19 @@ Fitted fit_exact(Team& team, const Kernel& kernel, const ConstView& x,
     if (chain && (choose || solver == Solver::state_space)) {
         return fit_chain(team, std::move(program), *chain, x, targets);
     }
-    if (const double width = exact_feature_count(kernel.node(), x.cols);
-        choose && width <= times(0.5, x.rows)) {
-        const double bytes =
-            FeatureSolver::bytes(team, x.rows, static_cast<Index>(width), 4 * targets.y.cols, true);
+    const double width = exact_feature_count(kernel.node(), x.cols);
+    if (targets.least_alpha() == 0 && width + 1 < times(targets.counted_rows())) {
+        program.check(x, "X");
+        throw SingularError(
+            text("With alpha = 0 the system is singular, since the kernel's rank is at most ",
+                 width, ". Raise alpha."));
+    }
+    if (choose && width <= times(0.5, x.rows)) {
+        constexpr Index arrays_like_y = 6;
+        const double bytes = FeatureSolver::bytes(team, x.rows, static_cast<Index>(width),
+                                                  arrays_like_y * targets.y.cols);
         if (affordable(bytes, team.execution()) == bytes) {
-            if (Fitted model = fit_primal(team, kernel, x, targets)) {
-                return model;
-            }
+            return fit_primal(team, kernel, x, targets);
         }
     }
 
@@ -147,11 +135,11 @@ void expand_over_centers(Team& team, const FeatureState& features, const Triangl
     model.use_centers({features.program, view(model.centers)});
 }
 
-void reserve_features(const Team& team, Index width, const ConstView& x,
+void reserve_features(const Team& team, Index width, double held, const ConstView& x,
                       const RidgeTargets& targets) {
     require(targets.options.solver != Solver::state_space,
             "the state_space solver gives the exact model, and takes no approximation");
-    check_memory(FeatureSolver::bytes(team, x.rows, width, targets.y.cols, targets.many_alphas()),
+    check_memory(FeatureSolver::bytes(team, x.rows, width, targets.y.cols) + held,
                  text("A fit with ", width, " features").c_str(), "Lower n_components",
                  team.execution());
 }
@@ -159,7 +147,7 @@ void reserve_features(const Team& team, Index width, const ConstView& x,
 Fitted fit_features(Team& team, const FeatureMap& map, const ConstView& x,
                     const RidgeTargets& targets) {
     const FeatureState& features = map.state();
-    reserve_features(team, features.width, x, targets);
+    reserve_features(team, features.width, features.bytes, x, targets);
     features.program.check(x, "X");
     FeatureSolver solver(team, features, x, targets.many_alphas());
     auto model = std::make_shared<ModelState>(
@@ -191,7 +179,8 @@ Fitted fit_kernel(Team& team, const Kernel* kernel, const ConstView& x,
                             x, targets);
     }
     // Before the centres are chosen and factored, which takes a while.
-    reserve_features(team, std::clamp<Index>(options.features.n_components, 1, x.rows), x, targets);
+    const Index centers = std::clamp<Index>(options.features.n_components, 1, x.rows);
+    reserve_features(team, centers, nystrom_bytes({kernel->node(), x.cols}, centers), x, targets);
     return fit_features(team,
                         nystrom(*kernel, x, targets.weights, options.features, options.execution),
                         x, targets);
@@ -215,13 +204,18 @@ Model checked_fit(const ConstView& x, const RidgeTargets& targets, Fit fit) {
 }  // namespace
 
 std::string explain_shortfall(const Summary& summary, const RidgeOptions& options) {
-    const bool cut_short =
-        summary.iterations == options.max_iter.value_or(RidgeProblem::most_iterations);
+    const char* advice =
+        "The system is ill-conditioned. Raise alpha or tol, or scale the features.";
+    if (summary.iterations == options.max_iter) {
+        advice = "Raise max_iter, max_memory, alpha or tol.";
+    } else if (summary.solver == "cg" && options.solver == Solver::automatic) {
+        advice =
+            "The system is ill-conditioned, and there is no room for a factor. Raise alpha, "
+            "max_memory or tol.";
+    }
     return text("The solver \"", summary.solver, "\" missed tol: the relative residual is ",
-                std::setprecision(2), summary.residual, " at iteration ", summary.iterations, ". ",
-                cut_short
-                    ? "Raise max_iter, max_memory, alpha or tol."
-                    : "The system is ill-conditioned. Raise alpha or tol, or scale the features.");
+                std::setprecision(2), summary.residual, " after iteration ", summary.iterations,
+                ". ", advice);
 }
 
 double check_ridge_problem(Index rows, const ConstView& y, const ConstView* weights,

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <map>
 #include <utility>
 
@@ -22,6 +23,27 @@ std::map<double, Indices> targets_by_alpha(const RidgeOptions& options, Index ta
         groups[each.empty() ? options.alpha : each[static_cast<std::size_t>(t)]].push_back(t);
     }
     return groups;
+}
+
+Matrix columns_of(const ConstView& y, const Indices& columns) {
+    return Matrix::NullaryExpr(y.rows, count_of(columns), [&](Index i, Index t) {
+        return entry(y, i, columns[static_cast<std::size_t>(t)]);
+    });
+}
+
+// A few rows of enormous weight would meet a relative tolerance by themselves, and leave the others
+// unfitted. So residuals are relative to y with those weights capped, which is this much smaller.
+double emphasis_of_heavy_rows(const RidgeProblem& problem) {
+    std::vector<double> roots;
+    std::copy_if(problem.root_weights.begin(), problem.root_weights.end(),
+                 std::back_inserter(roots), [](double s) { return s > 0; });
+    if (roots.empty()) {
+        return 1;
+    }
+    const auto median = roots.begin() + count_of(roots) / 2;
+    std::nth_element(roots.begin(), median, roots.end());
+    const double cap = 1e3 * std::max(*median, std::sqrt(problem.alpha));
+    return problem.root_weights.norm() / problem.root_weights.cwiseMin(cap).norm();
 }
 
 struct Units {
@@ -109,6 +131,10 @@ void RidgeTargets::check(Index rows) const {
             options.max_iter.value_or(1));
 }
 
+Index RidgeTargets::counted_rows() const {
+    return weights == nullptr ? y.rows : (to_matrix(*weights).array() > 0).count();
+}
+
 double RidgeTargets::least_alpha() const {
     return targets_by_alpha(options, y.cols).begin()->first;
 }
@@ -128,11 +154,15 @@ RidgeSolution RidgeTargets::solve(
     for (const auto& [alpha, columns] : targets_by_alpha(options, y.cols)) {
         const bool whole = count_of(columns) == y.cols;
         problem.alpha = alpha / root_unit / root_unit;
-        problem.targets = whole ? to_matrix(y) : to_matrix(y.transposed(), columns).transpose();
+        problem.targets = Matrix();  // the last group's
+        problem.targets = whole ? to_matrix(y) : columns_of(y, columns);
+        const double emphasis = emphasis_of_heavy_rows(problem);
+        problem.tol = tol / emphasis;
         const Units units = normalise(problem);
         try {
             RidgeSolution group = solver(problem);
             restore(units, group);
+            group.summary.residual *= emphasis;
             if (whole) {
                 return group;
             }

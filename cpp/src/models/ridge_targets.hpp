@@ -15,6 +15,7 @@ struct RidgeTargets {
     // Throws std::invalid_argument.
     void check(Index rows) const;
 
+    [[nodiscard]] Index counted_rows() const;  // those of positive weight
     [[nodiscard]] double least_alpha() const;
     [[nodiscard]] bool many_alphas() const;
 

@@ -1,6 +1,7 @@
 #include "solvers/chain.hpp"
 
 #include <Eigen/Core>
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -29,9 +30,9 @@ std::optional<Chain> Chain::of(const detail::KernelNode& kernel, Index features)
 double Chain::origin() const { return rate == 0 ? 0 : -std::numeric_limits<double>::infinity(); }
 
 void Crossings::compute(const Chain& chain, Index count, bool with_noise) {
-    double* const t = time.data();
-    double* const d = decay.data();
-    double* const q = noise.data();
+    double* const t = time;
+    double* const d = decay;
+    double* const q = noise;
     if (chain.rate == 0) {
         std::copy_n(t, count, q);
         std::fill_n(t, count, 0.0);

@@ -6,7 +6,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <optional>
 #include <type_traits>
 
@@ -47,9 +46,9 @@ struct Crossings {
     // Replaces the first `count` gaps in `time` by times. Only the transition, unless `with_noise`.
     void compute(const Chain& chain, Index count, bool with_noise);
 
-    std::array<double, most> time;
-    std::array<double, most> decay;  // exp(-time)
-    std::array<double, most> noise;  // the variance that f gains
+    double time[most];
+    double decay[most];  // exp(-time)
+    double noise[most];  // the variance that f gains
 };
 
 template <int P>
@@ -76,12 +75,12 @@ struct Transition {
     double moments[2 * P - 1];  // the incomplete gamma function P(k + 1, 2 time)
 
     Transition(const Crossings& crossings, Index i)
-        : time(crossings.time.data()[i]), decay(crossings.decay.data()[i]) {
+        : time(crossings.time[i]), decay(crossings.decay[i]) {
         double terms[2 * P - 1] = {decay * decay};
         for (int k = 1; k < 2 * P - 1; ++k) {
             terms[k] = terms[k - 1] * (time * (2.0 / k));
         }
-        moments[2 * P - 2] = crossings.noise.data()[i];
+        moments[2 * P - 2] = crossings.noise[i];
         for (int k = 2 * P - 2; k > 0; --k) {
             moments[k - 1] = moments[k] + terms[k];
         }

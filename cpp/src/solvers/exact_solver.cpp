@@ -56,7 +56,15 @@ class ExactSolver {
             use_stored_gram(false);
             return by_double_factor();
         }
-        return solution ? std::move(*solution) : by_pivots(entries, ExactRoute().flops).value();
+        if (!solution) {
+            solution = by_pivots(entries, ExactRoute().flops);
+        }
+        // NOLINTNEXTLINE(bugprone-unchecked-optional-access): with no alternative, there is one
+        RidgeSolution last = std::move(*solution);
+        if (last.stalled) {
+            require_regular(last.summary);
+        }
+        return last;
     }
 
   private:
@@ -94,8 +102,7 @@ class ExactSolver {
 
     std::optional<RidgeSolution> by_float_factor(const ExactRoute& route, double alternative) {
         use_stored_gram(route.stores_gram);
-        CgOptions options = problem_.iterating();
-        options.patience = alternative / route.flops_per_iteration;
+        const CgOptions options = problem_.iterating(alternative / route.flops_per_iteration);
         try {
             const Preconditioner inverse =
                 full_factor<float>(team_, gram(), problem_, costs_.largest_entry(), route.shift);
@@ -137,37 +144,28 @@ class ExactSolver {
     std::optional<RidgeSolution> by_pivots(const MatrixEntries& entries, double alternative) {
         const bool last_resort = std::isinf(alternative);
         const Index most = costs_.most_pivots();
-        PivotedCholesky pivoted(entries, problem_.root_weights.cwiseAbs2(),
-                                std::max<Index>(most, 1), 0);
         ExactRoute route;
+        Index rank = 0;
+        Preconditioner inverse;
         try {
+            PivotedCholesky pivoted(entries, problem_.root_weights.cwiseAbs2(),
+                                    std::max<Index>(most, 1), 0);
             route = take_pivots(pivoted, most, alternative);
-        } catch (const SingularError&) {  // indefinite, though alpha may make up for that
-            if (last_resort) {
-                throw;
+            if (!last_resort && !(least_gain * route.flops < alternative)) {
+                return std::nullopt;
             }
-        }
-        if (!last_resort && !(least_gain * route.flops < alternative)) {
-            return std::nullopt;
-        }
-        if (!route.possible()) {  // there was room for these pivots in float alone
-            route.in_float = true;
-            route.shift = 1e-6 * entries.diagonal.sum();
+            const auto factor = route.in_float ? low_rank_factor<float> : low_rank_factor<double>;
+            inverse = factor(team_, pivoted, *gram_, problem_, problem_.alpha + route.shift);
+            rank = count_of(pivoted.pivots());
+        } catch (const SingularError&) {  // K is indefinite, though alpha may make up for that
+            if (!last_resort) {
+                return std::nullopt;
+            }
+            inverse = [](const Matrix& r) { return r; };
         }
         use_stored_gram(route.stores_gram);
-        CgOptions options = problem_.iterating();
-        options.patience = alternative / route.flops_per_iteration;
-        const auto factor = route.in_float ? low_rank_factor<float> : low_rank_factor<double>;
-        try {
-            return iterate("cg", count_of(pivoted.pivots()),
-                           factor(team_, pivoted, *gram_, problem_, problem_.alpha + route.shift),
-                           options);
-        } catch (const SingularError&) {
-            if (last_resort) {
-                throw;
-            }
-            return std::nullopt;
-        }
+        return iterate("cg", rank, inverse,
+                       problem_.iterating(alternative / route.flops_per_iteration));
     }
 
     Team& team_;

@@ -67,7 +67,7 @@ RidgeSolution solve_exact_system(Team& team, const GramMatrix& gram, const Ridge
     solution.rkhs_norm = (squared_norm.array() < -noise.array() && noise.array() > 0)
                              .select(std::numeric_limits<double>::quiet_NaN(),
                                      squared_norm.cwiseMax(0.0).cwiseSqrt());
-    solution.summary = summarise("", result, 0);
+    summarise(result, solution);
     return solution;
 }
 

@@ -1,32 +1,40 @@
 #include "solvers/feature_rows.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "linalg/cholesky.hpp"
-#include "linalg/normal_matrix.hpp"
 #include "runtime/random.hpp"
 
 namespace mercer {
+
+template <class T>
+void FeatureRows<T>::compute(FeatureBlock<T>& block, Index top, Index rows) const {
+    block.compute(team_, rows_of(x_, top, rows));
+    for (Index i = 0; offsets_.size() != 0 && i < rows; ++i) {
+        Eigen::Map<MatrixOf<T>>(block.row(i), features_.width, 1) -= offsets_;
+    }
+}
 
 template <class T>
 Matrix FeatureRows<T>::correlate(const Matrix& v, const Matrix* targets) const {
     const auto& kernels = microkernels<T>();
     const Index count = v.cols();
     const bool zero = v.isZero(0);
-    const MatrixOf<T> coef = v.cast<T>();
+    const MatrixOf<T>& coef = v.cast<T>();
     const Index height = FeatureBlock<T>::most_rows(features_, count);
     // Short enough to bound the error of a sum in float.
     const Index task_rows =
         round_up(std::clamp<Index>((Index{1} << 20) / cols(), 256, 2048), height);
 
-    const auto compute = [&](Index task) {
+    const auto sum_rows = [&](Index task) {
         FeatureBlock<T> block(features_, height, problem_.fit_intercept);
         MatrixOf<T> errors(height, count);
         MatrixOf<T> sum = MatrixOf<T>::Zero(cols(), count);
         for (Index top = task * task_rows; top < std::min(x_.rows, (task + 1) * task_rows);
              top += height) {
             const Index rows = std::min(height, x_.rows - top);
-            block.compute(team_, rows_of(x_, top, rows));
+            compute(block, top, rows);
             errors.setZero();
             if (!zero) {
                 kernels.multiply(rows, cols(), block.read(), count, read(coef), write(errors));
@@ -45,7 +53,7 @@ Matrix FeatureRows<T>::correlate(const Matrix& v, const Matrix* targets) const {
     };
     Matrix total = Matrix::Zero(cols(), count);
     team_.reduce(features_.stage("solving", x_.rows, times(8, count)), ceil_div(x_.rows, task_rows),
-                 compute,
+                 sum_rows,
                  [&](Index, const MatrixOf<T>& sum) { total += sum.template cast<double>(); });
     return total;
 }
@@ -74,9 +82,10 @@ PanelMatrix<T> FeatureRows<T>::sketch(Index buckets, Index first, Index count) c
             if (present <= 0) {
                 continue;
             }
-            block.compute(team_, rows_of(x_, top, present));
+            compute(block, top, present);
             for (Index i = 0; !plain && i < present; ++i) {
-                const double sign = Random(1, static_cast<std::uint64_t>(top + i)).sign();
+                const double sign =
+                    round == 0 ? 1 : Random(1, static_cast<std::uint64_t>(top + i)).sign();
                 const auto scale = static_cast<T>(sign * problem_.root_weight(top + i));
                 kernels.multiply_transposed(1, cols(), block.read(i), 1, {&scale, 0},
                                             {&sums(0, i), 0});
@@ -93,12 +102,30 @@ PanelMatrix<T> FeatureRows<T>::sketch(Index buckets, Index first, Index count) c
 }
 
 template <class T>
-Triangle<T> FeatureRows<T>::normal(Index buckets) const {
+Triangle<T> FeatureRows<T>::normal(Index buckets, Moments<T>* moments) const {
     const double whitening = factor_ == nullptr ? 0 : times(buckets, cols()) / times(x_.rows);
     const char* const name = buckets == x_.rows ? "normal equations" : "preconditioner";
     return normal_matrix<T>(
-        team_, {buckets, cols(), features_.stage(name, x_.rows, whitening + 20),
-                [&](Index first, Index count) { return sketch(buckets, first, count); }});
+        team_,
+        {buckets, cols(), features_.stage(name, x_.rows, whitening + 20),
+         [&](Index first, Index count) { return sketch(buckets, first, count); }},
+        moments);
+}
+
+Vector typical_features(Team& team, const FeatureState& features, const ConstView& x,
+                        const RidgeProblem& problem) {
+    Indices rows = Random(0, 0).subset(x.rows, 96);
+    if (problem.weighted()) {
+        problem.root_weights.maxCoeff(&rows.emplace_back());  // so that they are not all zero
+    }
+    const Matrix sample = to_matrix(x, rows);
+    RidgeProblem mean;
+    mean.targets = Matrix::NullaryExpr(sample.rows(), 1, [&](Index i, Index) {
+        return std::pow(problem.root_weight(rows[static_cast<std::size_t>(i)]), 2);
+    });
+    mean.targets /= mean.targets.sum();
+    return FeatureRows<double>(team, features, nullptr, view(sample), mean, {})
+        .correlate(Matrix::Zero(features.width, 1), &mean.targets);
 }
 
 template class FeatureRows<float>;

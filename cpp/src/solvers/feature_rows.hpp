@@ -2,6 +2,7 @@
 #pragma once
 
 #include "features/feature_state.hpp"
+#include "linalg/normal_matrix.hpp"
 #include "solvers/ridge_problem.hpp"
 
 namespace mercer {
@@ -10,10 +11,16 @@ namespace mercer {
 template <class T>
 class FeatureRows {
   public:
-    // `factor` is the features' own, in this precision, or null. All of these outlive this.
+    // `factor` is the features' own, in this precision, or null. `offsets`, unless empty, are taken
+    // from each row of raw features. The rest outlive this.
     FeatureRows(Team& team, const FeatureState& features, const Triangle<T>* factor,
-                const ConstView& x, const RidgeProblem& problem)
-        : team_(team), features_(features), factor_(factor), x_(x), problem_(problem) {}
+                const ConstView& x, const RidgeProblem& problem, const Vector& offsets)
+        : team_(team),
+          features_(features),
+          factor_(factor),
+          x_(x),
+          problem_(problem),
+          offsets_(offsets.cast<T>()) {}
 
     [[nodiscard]] Index cols() const { return features_.width + (problem_.fit_intercept ? 1 : 0); }
 
@@ -25,14 +32,21 @@ class FeatureRows {
     [[nodiscard]] PanelMatrix<T> sketch(Index buckets, Index first, Index count) const;
 
     // The sketch's transpose times itself: Phi' W Phi on average.
-    [[nodiscard]] Triangle<T> normal(Index buckets) const;
+    [[nodiscard]] Triangle<T> normal(Index buckets, Moments<T>* moments = nullptr) const;
 
   private:
+    void compute(FeatureBlock<T>& block, Index top, Index rows) const;
+
     Team& team_;
     const FeatureState& features_;
     const Triangle<T>* factor_;
     ConstView x_;
     const RidgeProblem& problem_;
+    MatrixOf<T> offsets_;
 };
+
+// The weighted mean of the raw features, over a sample of the rows.
+Vector typical_features(Team& team, const FeatureState& features, const ConstView& x,
+                        const RidgeProblem& problem);
 
 }  // namespace mercer

@@ -5,8 +5,7 @@
 #include <limits>
 #include <utility>
 
-#include "linalg/cholesky.hpp"
-#include "linalg/normal_matrix.hpp"
+#include "linalg/symmetric_product.hpp"
 #include "runtime/random.hpp"
 namespace mercer {
 namespace {
@@ -16,48 +15,23 @@ constexpr double least_gain = 1.25;
 
 }  // namespace
 
-double FeatureSolver::bytes(const Team& team, Index rows, Index features, Index targets,
-                            bool many_alphas) {
+double FeatureSolver::bytes(const Team& team, Index rows, Index features, Index targets) {
     const Index cols = features + 1;
-    const double vectors = times(rows, targets + 1) + times(14, cols, targets);
-    return normal_matrix_bytes<double>(team, rows, cols) +
-           (many_alphas ? 2 : 1) * Triangle<double>::bytes(cols) + vectors * sizeof(double);
+    const double vectors = times(rows, targets + 2) + times(14, cols, targets);
+    return normal_matrix_bytes<double>(team, rows, cols) + 2 * Triangle<double>::bytes(cols) +
+           vectors * sizeof(double);
 }
 
 template <class T>
 FeatureRows<T> FeatureSolver::rows(const RidgeProblem& problem, const ConstView& x) const {
     const auto& factor =
         std::get<const std::optional<Triangle<T>>&>(std::tie(features_.factor, rough_factor_));
-    return {team_, features_, factor ? &*factor : nullptr, x, problem};
+    return {team_, features_, factor ? &*factor : nullptr, x, problem, offsets_};
 }
 
-// Costs are in flops of the packed product in double.
-FeatureSolver::Route FeatureSolver::route(const RidgeProblem& problem, Index buckets, bool rough,
-                                          bool direct) const {
-    const double m = times(features_.width);
-    const double targets = times(problem.targets.cols());
-    const double speed = rough ? 0.5 : 1;
-    const double sweep = times(x_.rows, m, features_.flops_per_entry + 10 + 6 * targets);
-    const double iteration =
-        speed * sweep + m * m * (features_.factor ? 2 : 1) * (40 + 2 * targets);
-    // Each iteration gains the root of the buckets over the directions that alpha leaves free.
-    const double gain = std::log(times(buckets) / (0.6 * m)) / 2;
-    const double digits = -std::log(std::min(problem.tol, 0.1));
-    const double iterations = buckets == x_.rows ? (rough ? 3 : 0) : 1 + digits / gain;
-    const double setup =
-        speed * (sweep + times(buckets, m, m, features_.factor ? 2 : 1) + m * m * m / 3);
-    return {buckets, rough, direct, setup + iterations * iteration + 2.5 * sweep, iteration};
-}
-
-FeatureSolver::Route FeatureSolver::best_iterative_route(const RidgeProblem& problem,
-                                                         bool rough) const {
-    Route best = route(problem, x_.rows, rough, false);
-    for (Index buckets = round_up(3 * features_.width / 2 + 1, normal_chunk_rows);
-         buckets < x_.rows; buckets = round_up(buckets + buckets / 4, normal_chunk_rows)) {
-        const Route other = route(problem, buckets, rough, false);
-        best = other.flops < best.flops ? other : best;
-    }
-    return best;
+Matrix FeatureSolver::whiten(Inverse inverse, Matrix columns) const {
+    return features_.factor ? mercer::solve(team_, *features_.factor, inverse, std::move(columns))
+                            : columns;
 }
 
 // Compares the two precisions on a sample of rows. What float adds to the normal matrix must be
@@ -66,6 +40,7 @@ bool FeatureSolver::float_suffices(const RidgeProblem& problem) {
     if (!std::get<StoreFeatures<float>>(features_.store)) {
         return false;
     }
+    center(problem, false);
     if (features_.factor && !rough_factor_) {
         rough_factor_.emplace(team_, *features_.factor);
     }
@@ -91,116 +66,214 @@ bool FeatureSolver::float_suffices(const RidgeProblem& problem) {
     }
 }
 
-template <class T>
-Triangle<T> FeatureSolver::factor_normal_matrix(const RidgeProblem& problem, Index buckets) {
-    if (!std::holds_alternative<Triangle<T>>(normal_) || normal_buckets_ != buckets) {
-        normal_ = std::monostate{};
-        normal_ = rows<T>(problem, x_).normal(buckets);
-        normal_buckets_ = buckets;
+// Features far from zero, such as a timestamp's, are all but parallel to the intercept's ones.
+// Subtracting costs a tenth of a pass, so sketches leave such data to the route that takes every
+// row.
+void FeatureSolver::center(const RidgeProblem& problem, bool wanted) {
+    if (problem.fit_intercept && wanted == (offsets_.size() == 0)) {
+        offsets_ = wanted ? typical_features(team_, features_, x_, problem) : Vector();
+        normal_buckets_ = 0;
     }
-    Triangle<T>& kept = std::get<Triangle<T>>(normal_);
-    Triangle<T> factor = many_alphas_ ? Triangle<T>(team_, kept) : std::move(kept);
-    normal_buckets_ = many_alphas_ ? buckets : 0;
-    normal_trace_ = 0;
-    for (Index i = 0; i < factor.size(); ++i) {
-        normal_trace_ += factor.at(i, i);
-    }
-    for (Index i = 0; i < features_.width; ++i) {
-        if (!std::isfinite(factor.at(i, i) += static_cast<T>(problem.alpha))) {
-            throw_kernel_overflow();
-        }
-    }
-    cholesky(team_, factor);
-    return factor;
 }
 
 template <class T>
-RidgeSolution FeatureSolver::follow(const RidgeProblem& problem, const Route& route,
-                                    CgOptions options) {
-    const Triangle<T> factor = factor_normal_matrix<T>(problem, route.buckets);
-    const Index m = features_.width;
-    const auto whiten = [&](Inverse inverse, Matrix columns) {
-        return features_.factor
-                   ? mercer::solve(team_, *features_.factor, inverse, std::move(columns))
-                   : columns;
-    };
+Triangle<T> FeatureSolver::factor_with_alpha(const RidgeProblem& problem, Triangle<T> normal) {
+    normal_trace_ = 0;
+    for (Index i = 0; i < normal.size(); ++i) {
+        normal_trace_ += normal.at(i, i);
+        normal.at(i, i) += i < features_.width ? static_cast<T>(problem.alpha) : 0;
+    }
+    if (!std::isfinite(normal_trace_)) {
+        throw_kernel_overflow();
+    }
+    cholesky(team_, normal);
+    return normal;
+}
+
+template <class T>
+Triangle<T> FeatureSolver::factor_sketch(const RidgeProblem& problem, Index buckets) {
+    if (!std::holds_alternative<Triangle<T>>(normal_) || normal_buckets_ != buckets) {
+        normal_ = std::monostate{};
+        normal_ = rows<T>(problem, x_).normal(buckets);
+    }
+    auto& kept = std::get<Triangle<T>>(normal_);
+    normal_buckets_ = many_alphas_ ? buckets : 0;
+    return factor_with_alpha(problem, many_alphas_ ? Triangle<T>(team_, kept) : std::move(kept));
+}
+
+// Each product is a pass over the raw features, whitened only at its ends.
+template <class T>
+LinearSystem FeatureSolver::streamed_system(const RidgeProblem& problem) const {
     // b - A w, or without the targets -A w.
-    const auto residual = [&](auto precision, const Matrix& w, const Matrix* targets) {
-        Matrix r =
-            whiten(Inverse::of_factor, rows<decltype(precision)>(problem, x_)
-                                           .correlate(whiten(Inverse::of_transposed, w), targets));
-        r.topRows(m) -= problem.alpha * w.topRows(m);
+    const auto residual = [this, &problem](auto precision, const Matrix& w, const Matrix* targets) {
+        const Matrix raw = whiten(Inverse::of_transposed, w);
+        Matrix r = whiten(Inverse::of_factor,
+                          rows<decltype(precision)>(problem, x_).correlate(raw, targets));
+        r.topRows(features_.width) -= problem.alpha * w.topRows(features_.width);
         return r;
     };
+    const Matrix* const y = &problem.targets;
     LinearSystem system;
-    system.b = residual(T(), Matrix::Zero(factor.size(), problem.targets.cols()), &problem.targets);
-    // A hundredth of the b that random targets of this size would give.
-    system.least_norm = 1e-4 * normal_trace_ / times(x_.rows) * problem.squared_target_norms();
-    system.least_energy = system.least_norm / (normal_trace_ + problem.alpha);
-    system.residual = [&](const Matrix& w) { return residual(0.0, w, &problem.targets); };
-    system.multiply = [&](const Matrix& w) -> Matrix { return -residual(0.0, w, nullptr); };
-    if (route.rough) {
-        system.multiply_roughly = [&](const Matrix& w) -> Matrix {
+    system.b = residual(T(), Matrix::Zero(rows<T>(problem, x_).cols(), y->cols()), y);
+    system.residual = [=](const Matrix& w) { return residual(0.0, w, y); };
+    system.multiply = [=](const Matrix& w) -> Matrix { return -residual(0.0, w, nullptr); };
+    if constexpr (std::is_same_v<T, float>) {
+        system.multiply_roughly = [=](const Matrix& w) -> Matrix {
             return -residual(T(), w, nullptr);
         };
     }
+    return system;
+}
+
+template <class T>
+RidgeSolution FeatureSolver::iterate(const RidgeProblem& problem, LinearSystem system,
+                                     const Triangle<T>& factor, CgOptions options) {
+    // A hundredth of the b that random targets of this size would give.
+    system.least_norm = 1e-4 * normal_trace_ / times(x_.rows) * problem.squared_target_norms();
+    system.least_energy = system.least_norm / (normal_trace_ + problem.alpha);
     system.precondition = [&](const Matrix& r) {
         return mercer::solve(team_, factor, Inverse::of_matrix, r);
     };
     options.bound_energy = true;
     const CgResult result = conjugate_gradients(team_, system, options);
 
+    const Index m = features_.width;
     RidgeSolution solution;
     solution.coef = result.x.topRows(m);
     solution.intercept =
         problem.fit_intercept ? RowVector(result.x.row(m)) : RowVector::Zero(result.x.cols());
+    if (offsets_.size() != 0) {
+        solution.intercept -= column_dots(offsets_.replicate(1, result.x.cols()),
+                                          whiten(Inverse::of_transposed, solution.coef));
+    }
     solution.rkhs_norm = solution.coef.colwise().stableNorm();
-    solution.summary = summarise(route.direct ? "cholesky" : "cg", result, features_.rank);
-    // In double, only rounding stalls it. That can happen to the energy when alpha is tiny.
-    solution.summary.converged |=
-        !route.rough && result.outcome == CgOutcome::stalled && result.residual <= problem.tol;
+    solution.summary.solver = options.direct ? "cholesky" : "cg";
+    solution.summary.rank = features_.rank;
+    summarise(result, solution);
+    return solution;
+}
+
+template <class T>
+RidgeSolution FeatureSolver::by_sketch(const RidgeProblem& problem, Index buckets,
+                                       const CgOptions& options) {
+    center(problem, std::is_same_v<T, double> && buckets == x_.rows);
+    const Triangle<T> factor = factor_sketch<T>(problem, buckets);
+    return iterate(problem, streamed_system<T>(problem), factor, options);
+}
+
+// Whitening a sum of raw rows magnifies its rounding, where the centres are nearly redundant.
+// Here both sides of the equations come from the same whitened rows.
+RidgeSolution FeatureSolver::by_whitened_rows(const RidgeProblem& problem,
+                                              const CgOptions& options) {
+    center(problem, true);
+    normal_ = std::monostate{};
+    const FeatureRows<double> phi = rows<double>(problem, x_);
+    const auto scaled_targets = [&](Index first, Index count) -> Matrix {
+        return Matrix::NullaryExpr(count, problem.targets.cols(), [&](Index i, Index t) {
+            return problem.root_weight(first + i) * problem.targets(first + i, t);
+        });
+    };
+    Moments<double> moments{scaled_targets, Matrix::Zero(phi.cols(), problem.targets.cols())};
+    const Triangle<double> normal = phi.normal(x_.rows, &moments);
+
+    LinearSystem system;
+    system.b = moments.sum;
+    system.multiply = [&](const Matrix& w) {
+        const auto tile = [&](Index row, Index, Index col, Index, PanelMatrix<double>&) {
+            return normal.read(row / normal.edge(), col / normal.edge());
+        };
+        Matrix product =
+            multiply_by_tiles(team_, {"", times(w.rows(), w.rows(), 25 + 2 * w.cols())}, tile, w);
+        product.topRows(features_.width) += problem.alpha * w.topRows(features_.width);
+        return product;
+    };
+    system.residual = [&](const Matrix& w) -> Matrix { return moments.sum - system.multiply(w); };
+    return iterate(problem, system, factor_with_alpha(problem, Triangle<double>(team_, normal)),
+                   options);
+}
+
+RidgeSolution FeatureSolver::by_every_row(const RidgeProblem& problem) {
+    // For the caller who asked for CG, this is its preconditioner grown as far as it goes.
+    CgOptions options = problem.refining();
+    options.direct = problem.solver != Solver::cg;
+    RidgeSolution solution;
+    if (!features_.factor || many_alphas_) {  // the alphas can share this way's normal matrix
+        solution = by_sketch<double>(problem, x_.rows, options);
+    }
+    if (features_.factor && !solution.summary.converged) {
+        solution = by_whitened_rows(problem, options);
+    }
+    require_regular(solution.summary);
     return solution;
 }
 
 RidgeSolution FeatureSolver::solve(const RidgeProblem& problem) {
-    const Route direct = route(problem, x_.rows, false, true);
     const bool forced = problem.solver == Solver::cg;
-    const auto pays = [&](const Route& other) {
-        return forced ||
-               (problem.solver == Solver::automatic && least_gain * other.flops < direct.flops);
+    const double alternative =
+        forced ? std::numeric_limits<double>::infinity() : direct_route(features_, problem).flops;
+    const auto pays = [&](const FeatureRoute& route) {
+        return problem.solver != Solver::cholesky && least_gain * route.flops < alternative;
     };
-    const auto out_of_iterations = [&](const RidgeSolution& solution) {
-        return forced && solution.summary.iterations == problem.max_iter;
+    // The limit that the caller set for CG is the end of it.
+    const auto settled = [&](const RidgeSolution& solution) {
+        return solution.summary.converged ||
+               (forced && solution.summary.iterations == problem.max_iter);
     };
-    CgOptions options = problem.iterating();
 
-    if (const Route rough = best_iterative_route(problem, true);
+    if (const FeatureRoute rough = iterative_route(features_, problem, true);
         pays(rough) && float_suffices(problem)) {
-        options.patience = 2 * rough.flops / rough.flops_per_iteration;
         try {
-            RidgeSolution solution = follow<float>(problem, rough, options);
-            if (solution.summary.converged || out_of_iterations(solution)) {
+            const double patience = 2 * rough.flops / rough.flops_per_iteration;
+            RidgeSolution solution =
+                by_sketch<float>(problem, rough.buckets, problem.iterating(patience));
+            if (settled(solution)) {
                 return solution;
             }
         } catch (const NumericalError&) {  // NOLINT(bugprone-empty-catch): double is next
         }
     }
     rough_factor_.reset();
-    if (const Route exact = best_iterative_route(problem, false); pays(exact)) {
-        options.patience = forced ? CgOptions().patience : direct.flops / exact.flops_per_iteration;
+    if (const FeatureRoute exact = iterative_route(features_, problem, false); pays(exact)) {
         try {
-            RidgeSolution solution = follow<double>(problem, exact, options);
-            if (solution.summary.converged || forced) {
+            const double patience = alternative / exact.flops_per_iteration;
+            RidgeSolution solution =
+                by_sketch<double>(problem, exact.buckets, problem.iterating(patience));
+            if (settled(solution)) {
                 return solution;
             }
-        } catch (const SingularError&) {
-            if (forced) {
-                throw;
-            }
+        } catch (
+            const SingularError&) {  // NOLINT(bugprone-empty-catch): it may be the sketch's fault
         }
     }
-    RidgeSolution solution = follow<double>(problem, direct, problem.refining());
+    return by_every_row(problem);
+}
+
+RidgeSolution FeatureSolver::solve_with_dual(const RidgeProblem& problem) {
+    center(problem, true);
+    const Triangle<double> factor = factor_sketch<double>(problem, x_.rows);
+    CgOptions options = problem.refining();
+    options.tol = std::min(problem.tol, 1e-14);  // the dual divides the error by alpha
+    RidgeSolution solution = iterate(problem, streamed_system<double>(problem), factor, options);
+    solution.summary.converged = solution.summary.residual <= problem.tol;
     require_regular(solution.summary);
+
+    const auto evaluate = [&](const Matrix& coef, const RowVector& intercept) {
+        Matrix values(x_.rows, coef.cols());
+        multiply_features(team_, features_, x_, coef, {writable(values), intercept.data()});
+        return values;
+    };
+    // c = W e. K magnifies the rounding in e, so the part that it sees is mended: Phi' c must be w.
+    const Index m = features_.width;
+    Matrix e = (problem.targets - evaluate(solution.coef, solution.intercept)) / problem.alpha;
+    Matrix excess = rows<double>(problem, x_).correlate(Matrix::Zero(factor.size(), e.cols()), &e);
+    excess.topRows(m) -= solution.coef;
+    const Matrix step = mercer::solve(team_, factor, Inverse::of_matrix, excess);
+    RowVector shift = RowVector::Zero(e.cols());
+    if (problem.fit_intercept) {
+        shift = step.row(m) - column_dots(offsets_.replicate(1, e.cols()), step.topRows(m));
+    }
+    e -= evaluate(step.topRows(m), shift);
+    solution.dual_coef = problem.scaled(problem.scaled(std::move(e)));
     return solution;
 }
 

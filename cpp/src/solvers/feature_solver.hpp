@@ -8,6 +8,8 @@
 #include <optional>
 #include <variant>
 
+#include "linalg/cholesky.hpp"
+#include "solvers/feature_costs.hpp"
 #include "solvers/feature_rows.hpp"
 
 namespace mercer {
@@ -19,37 +21,40 @@ class FeatureSolver {
         : team_(team), features_(features), x_(x), many_alphas_(many_alphas) {}
 
     // With the features' own factor.
-    static double bytes(const Team& team, Index rows, Index features, Index targets,
-                        bool many_alphas);
+    static double bytes(const Team& team, Index rows, Index features, Index targets);
 
     // Gives `coef`, for the whitened features. Problems may differ in alpha and targets alone.
     // Throws SingularError.
     RidgeSolution solve(const RidgeProblem& problem);
 
-  private:
-    struct Route {
-        Index buckets;
-        bool rough;  // in float
-        bool direct;
-        double flops;
-        double flops_per_iteration;
-    };
+    // Directly, and with `dual_coef` too, for a kernel's exact features and a positive alpha.
+    RidgeSolution solve_with_dual(const RidgeProblem& problem);
 
+  private:
     template <class T>
     [[nodiscard]] FeatureRows<T> rows(const RidgeProblem& problem, const ConstView& x) const;
-    [[nodiscard]] Route route(const RidgeProblem& problem, Index buckets, bool rough,
-                              bool direct) const;
-    [[nodiscard]] Route best_iterative_route(const RidgeProblem& problem, bool rough) const;
+    [[nodiscard]] Matrix whiten(Inverse inverse, Matrix columns) const;
     bool float_suffices(const RidgeProblem& problem);
+    void center(const RidgeProblem& problem, bool wanted);
     template <class T>
-    Triangle<T> factor_normal_matrix(const RidgeProblem& problem, Index buckets);
+    Triangle<T> factor_with_alpha(const RidgeProblem& problem, Triangle<T> normal);
     template <class T>
-    RidgeSolution follow(const RidgeProblem& problem, const Route& route, CgOptions options);
+    Triangle<T> factor_sketch(const RidgeProblem& problem, Index buckets);
+    template <class T>
+    [[nodiscard]] LinearSystem streamed_system(const RidgeProblem& problem) const;
+    template <class T>
+    RidgeSolution iterate(const RidgeProblem& problem, LinearSystem system,
+                          const Triangle<T>& factor, CgOptions options);
+    template <class T>
+    RidgeSolution by_sketch(const RidgeProblem& problem, Index buckets, const CgOptions& options);
+    RidgeSolution by_whitened_rows(const RidgeProblem& problem, const CgOptions& options);
+    RidgeSolution by_every_row(const RidgeProblem& problem);
 
     Team& team_;
     const FeatureState& features_;
     ConstView x_;
     bool many_alphas_;
+    Vector offsets_;  // taken from the raw features, for the intercept to make up
     std::optional<Triangle<float>> rough_factor_;
     std::variant<std::monostate, Triangle<float>, Triangle<double>> normal_;
     Index normal_buckets_ = 0;

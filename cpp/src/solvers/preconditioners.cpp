@@ -46,7 +46,7 @@ class LowRankInverse {
         const Stage stage{"preconditioning", times(size_, rank_, 6 * sizeof(T)) * times(targets)};
         const Index step = targets < 4 ? height : 4 * height;
 
-        const MatrixOf<T> rounded = r.cast<T>();
+        const MatrixOf<T>& rounded = r.cast<T>();
         Matrix projected = Matrix::Zero(rank_, targets);
         team_.reduce(
             stage, tasks,
@@ -125,7 +125,7 @@ Preconditioner full_factor(Team& team, const GramMatrix& gram, const RidgeProble
             }
         }
     };
-    auto factor = std::make_shared<Triangle<T>>(gram.triangle<T>(team, adjust));
+    const auto factor = std::make_shared<Triangle<T>>(gram.triangle<T>(team, adjust));
     cholesky(team, *factor);
     return [&team, factor, unit](const Matrix& r) -> Matrix {
         return solve(team, *factor, Inverse::of_matrix, r) / unit;
@@ -138,7 +138,8 @@ Preconditioner low_rank_factor(Team& team, const PivotedCholesky& pivoted, const
     if (pivoted.pivots().empty()) {
         return [](const Matrix& r) { return r; };
     }
-    auto inverse = std::make_shared<const LowRankInverse<T>>(team, pivoted, gram, problem, shift);
+    const auto inverse =
+        std::make_shared<const LowRankInverse<T>>(team, pivoted, gram, problem, shift);
     return [inverse](const Matrix& r) { return (*inverse)(r); };
 }
 

@@ -47,7 +47,13 @@ struct RidgeProblem {
         });
     }
 
-    [[nodiscard]] CgOptions iterating() const { return {tol, max_iter.value_or(most_iterations)}; }
+    // `patience` is what the next solver would cost, in iterations. The caller's own max_iter is
+    // run to its end, but nobody should wait for the default one if it will not be enough.
+    [[nodiscard]] CgOptions iterating(double patience) const {
+        CgOptions options{tol, max_iter.value_or(most_iterations)};
+        options.patience = max_iter ? patience : std::min<double>(patience, most_iterations);
+        return options;
+    }
 
     // Refinement in the same precision gains all that it can in a few steps.
     [[nodiscard]] CgOptions refining() const {
@@ -62,11 +68,14 @@ struct RidgeSolution {
     RowVector intercept;
     RowVector rkhs_norm;
     Summary summary;
+    bool stalled = false;  // more iterations would not have helped
 };
 
-inline Summary summarise(const char* solver, const CgResult& result, Index rank) {
-    return {solver, result.outcome == CgOutcome::converged, result.iterations, result.residual,
-            rank};
+inline void summarise(const CgResult& result, RidgeSolution& solution) {
+    solution.summary.converged = result.outcome == CgOutcome::converged;
+    solution.summary.iterations = result.iterations;
+    solution.summary.residual = result.residual;
+    solution.stalled = result.outcome == CgOutcome::stalled;
 }
 
 inline void require_finite_coefficients(const Eigen::Ref<const Matrix>& values) {
@@ -75,11 +84,11 @@ inline void require_finite_coefficients(const Eigen::Ref<const Matrix>& values) 
     }
 }
 
-// A factor that cannot give two digits met a pivot that was only rounding error.
-inline void require_regular(const Summary& direct) {
-    if (!direct.converged && direct.residual > 1e-2) {
-        throw SingularError(text("the matrix is singular to working precision (relative residual ",
-                                 direct.residual, ")"));
+// A factor, or iterations that stall, short of two digits.
+inline void require_regular(const Summary& summary) {
+    if (!summary.converged && summary.residual > 1e-2) {
+        throw SingularError(text("the matrix is indefinite, or singular to working precision ",
+                                 "(relative residual ", summary.residual, ")"));
     }
 }
 

@@ -18,6 +18,7 @@ struct Samples {
     const double* y;             // null for all ones
     Index count;
 
+    [[nodiscard]] double target(Index i) const { return y == nullptr ? 1 : y[i]; }
     [[nodiscard]] double root_weight(Index i) const {
         return root_weights == nullptr ? 1 : root_weights[i];
     }
@@ -57,7 +58,7 @@ class Smoother {
                 }
             }
             const double weight = samples_.root_weight(i) * samples_.root_weight(i);
-            const double y = weight == 0 ? last_y : (samples_.y == nullptr ? 1 : samples_.y[i]);
+            const double y = weight == 0 ? last_y : samples_.target(i);
             const double innovation = (y - last_y) + error - step.change(mean);
             const double total = weight * covariance[0][0] + alpha_;
             const double kept = alpha_ / total;
@@ -83,13 +84,13 @@ class Smoother {
     Errors solve(double offset, double* coef, double* numbers) const {
         filter(offset, [=](Index i, double, double weighted, const State<P>& gain, double kept) {
             coef[i] = weighted;
-            std::copy_n(gain.v, P, numbers + 2 * P * i);
-            numbers[2 * P * i + P] = kept;
+            std::copy_n(gain.v, P, numbers + i * 2 * P);
+            numbers[i * 2 * P + P] = kept;
         });
 
         State<P> later{};
         sweep(false, [&](Index i, const Transition<P>& step) {
-            double* const knot = numbers + 2 * P * i;
+            double* const knot = numbers + i * 2 * P;
             double own = coef[i];
             for (int j = 1; j < P; ++j) {
                 own -= knot[j] * later[j];
@@ -104,7 +105,7 @@ class Smoother {
         State<P> state{};
         double lost = 0;  // in the running sum that gives f
         sweep(true, [&](Index i, const Transition<P>& step) {
-            double* const knot = numbers + 2 * P * i;
+            double* const knot = numbers + i * 2 * P;
             State<P> sums{};
             std::copy_n(knot + P, P, sums.v);
             const State<P> push = step.spread(sums);
@@ -138,7 +139,7 @@ class Smoother {
             const double* const x = samples_.x + first;
             crossings.time[0] = x[0] - (first == 0 ? chain_.origin() : x[-1]);
             for (Index i = 1; i < count; ++i) {
-                crossings.time.data()[i] = x[i] - x[i - 1];
+                crossings.time[i] = x[i] - x[i - 1];
             }
             crossings.compute(chain_, count, forward);
             for (Index step = 0; step < count; ++step) {
