@@ -153,9 +153,11 @@ MERCER_INLINE Vectors<T, N> exp(const Vectors<T, N>& x) {
 // would, and saves the two-part reduction.
 template <class T, int N>
 MERCER_INLINE Vectors<T, N> decay(const Vectors<T, N>& t, T rate) {
-    using C = Constants<T>;
-    const T factor = -rate * log2_e<T>;
-#if defined(MERCER_TABLE_IN_REGISTERS)
+    using C [[maybe_unused]] = Constants<T>;
+    [[maybe_unused]] const T factor = -rate * log2_e<T>;
+#if defined(MERCER_WITHOUT_FMA)
+    return exp(t * -rate);  // unfused, the shorter form would err by more than 2 ulp
+#elif defined(MERCER_TABLE_IN_REGISTERS)
     // Rounding to sixteenths and looking those up halves the polynomial.
     const auto rounded = fma(t, factor, C::rounder / 16);
     const auto n = rounded - C::rounder / 16;

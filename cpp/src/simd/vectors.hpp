@@ -110,6 +110,7 @@ MERCER_INLINE Floats fma(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, 
 MERCER_INLINE Doubles sqrt(Doubles a) { return vsqrtq_f64(a); }
 MERCER_INLINE Floats sqrt(Floats a) { return vsqrtq_f32(a); }
 #else
+#define MERCER_WITHOUT_FMA
 MERCER_INLINE Doubles fma(Doubles a, Doubles b, Doubles c) { return a * b + c; }
 MERCER_INLINE Floats fma(Floats a, Floats b, Floats c) { return a * b + c; }
 #if MERCER_VECTOR_BYTES == 16 && defined(__x86_64__)

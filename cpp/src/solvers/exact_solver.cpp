@@ -9,6 +9,7 @@
 
 #include "solvers/exact_costs.hpp"
 #include "solvers/exact_system.hpp"
+
 namespace mercer {
 namespace {
 

@@ -7,6 +7,7 @@
 
 #include "linalg/symmetric_product.hpp"
 #include "runtime/random.hpp"
+
 namespace mercer {
 namespace {
 
