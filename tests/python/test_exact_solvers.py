@@ -208,19 +208,14 @@ def test_the_primal_with_timestamps_and_a_constant_column(alpha, rng):
 
 
 @pytest.mark.parametrize("fit_intercept", [False, True])
-def test_the_primals_dual_coefficients_are_as_usable_as_choleskys(fit_intercept, rng):
+def test_the_primals_dual_coefficients_err_only_by_their_own_rounding(fit_intercept, rng):
     X, y = problem(rng, 1000, 8)
     X = (X + 3) * np.logspace(0, 3, 8)
-    primal, direct = (
-        KernelRidge(1e-3, solver=solver, fit_intercept=fit_intercept, tol=1e-3).fit(X, y)
-        for solver in ("auto", "cholesky")
-    )
+    model = KernelRidge(1e-3, fit_intercept=fit_intercept).fit(X, y)
     exact = X.astype(np.longdouble)
-    gaps = [
-        np.abs(exact @ (exact.T @ model.dual_coef_) + model.intercept_ - primal.predict(X)).max()
-        for model in (primal, direct)
-    ]
-    assert gaps[0] < 4 * gaps[1]  # both are down to the rounding of the coefficients
+    gap = exact @ (exact.T @ model.dual_coef_) + model.intercept_ - model.predict(X)
+    rounding = np.finfo(float).eps * np.linalg.norm(X @ X.T * model.dual_coef_, axis=1)
+    assert np.all(np.abs(gap) < 10 * rounding)
 
 
 def test_cg_on_a_singular_system_gives_the_least_squares_answer(rng):

@@ -93,7 +93,8 @@ Fitted fit_exact(Team& team, const Kernel& kernel, const ConstView& x,
         return fit_chain(team, std::move(program), *chain, x, targets);
     }
     const double width = exact_feature_count(kernel.node(), x.cols);
-    if (targets.least_alpha() == 0 && width + 1 < times(targets.counted_rows())) {
+    const double unknowns = width + (targets.options.fit_intercept ? 1 : 0);
+    if (targets.least_alpha() == 0 && unknowns < times(targets.counted_rows())) {
         program.check(x, "X");
         throw SingularError(
             text("With alpha = 0 the system is singular, since the kernel's rank is at most ",
