@@ -242,8 +242,7 @@ RidgeSolution FeatureSolver::solve(const RidgeProblem& problem) {
             if (settled(solution)) {
                 return solution;
             }
-        } catch (
-            const SingularError&) {  // NOLINT(bugprone-empty-catch): it may be the sketch's fault
+        } catch (const SingularError&) {  // NOLINT(bugprone-empty-catch): every row is next
         }
     }
     return by_every_row(problem);
