@@ -19,6 +19,13 @@ if(PROJECT_IS_TOP_LEVEL
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
+# Precompiled headers and unity builds save a third of the build, but linters need each file alone.
+if(CMAKE_EXPORT_COMPILE_COMMANDS)
+  set(MERCER_SHARE_PARSING OFF)
+else()
+  set(MERCER_SHARE_PARSING ON)
+endif()
+
 add_subdirectory(cpp)
 
 if(MERCER_BUILD_PYTHON)

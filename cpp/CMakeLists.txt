@@ -26,16 +26,21 @@ add_library(
   src/runtime/memory.cpp
   src/runtime/random.cpp
   src/runtime/threads.cpp
+  src/linalg/band_reduction.cpp
   src/linalg/cholesky.cpp
   src/linalg/conjugate_gradients.cpp
+  src/linalg/inverse.cpp
   src/linalg/normal_matrix.cpp
   src/linalg/pivoted_cholesky.cpp
+  src/linalg/shifted_inverses.cpp
   src/linalg/symmetric_product.cpp
   src/kernels/embedding.cpp
   src/kernels/evaluate.cpp
   src/kernels/expression.cpp
   src/kernels/given_gram.cpp
+  src/kernels/gradient.cpp
   src/kernels/gram_matrix.cpp
+  src/kernels/hyperparameters.cpp
   src/kernels/median_distance.cpp
   src/kernels/point_set.cpp
   src/kernels/program.cpp
@@ -46,20 +51,31 @@ add_library(
   src/features/monomials.cpp
   src/features/nystrom.cpp
   src/features/random_features.cpp
+  src/solvers/alpha_path.cpp
   src/solvers/chain.cpp
+  src/solvers/chain_inverse.cpp
   src/solvers/exact_costs.cpp
+  src/solvers/exact_likelihood.cpp
+  src/solvers/exact_rows.cpp
   src/solvers/exact_solver.cpp
   src/solvers/exact_system.cpp
   src/solvers/feature_costs.cpp
+  src/solvers/feature_likelihood.cpp
   src/solvers/feature_rows.cpp
   src/solvers/feature_solver.cpp
   src/solvers/preconditioners.cpp
   src/solvers/sorted_points.cpp
   src/solvers/state_space.cpp
+  src/models/gaussian_process.cpp
+  src/models/likelihood.cpp
   src/models/min_kernel_ridge.cpp
   src/models/model.cpp
+  src/models/posterior.cpp
+  src/models/process_options.cpp
+  src/models/representation.cpp
   src/models/ridge.cpp
-  src/models/ridge_targets.cpp)
+  src/models/ridge_targets.cpp
+  src/models/selection.cpp)
 add_library(mercer::mercer ALIAS mercer)
 mercer_configure(mercer)
 set_target_properties(mercer PROPERTIES VERSION ${PROJECT_VERSION}
@@ -74,6 +90,9 @@ target_link_libraries(mercer PUBLIC Eigen3::Eigen)
 # Eigen's namespace is renamed inside the library. Hidden visibility is not enough: in a static
 # link, the linker would still merge our instantiations with a consumer's, built with other flags.
 target_compile_definitions(mercer PRIVATE Eigen=MercerEigen EIGEN_DONT_PARALLELIZE)
+if(MERCER_SHARE_PARSING)
+  target_precompile_headers(mercer PRIVATE <Eigen/Core> <functional> <memory> <optional>)
+endif()
 set_source_files_properties(
   src/runtime/config.cpp
   PROPERTIES
@@ -82,7 +101,8 @@ set_source_files_properties(
 )
 
 # These recurrences are bound by latency, which packing their few numbers into vectors adds to.
-set_source_files_properties(src/solvers/state_space.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
+set_source_files_properties(src/solvers/chain_inverse.cpp src/solvers/state_space.cpp
+                            PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 
 find_package(Threads REQUIRED)
 target_link_libraries(mercer PRIVATE Threads::Threads)

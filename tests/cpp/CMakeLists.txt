@@ -27,6 +27,7 @@ add_executable(
   test_features.cpp
   test_ridge.cpp
   test_solvers.cpp
+  test_gaussian_process.cpp
   test_min_kernel_ridge.cpp
   test_runtime.cpp)
 mercer_configure(mercer_tests)
@@ -36,6 +37,10 @@ target_link_libraries(mercer_tests PRIVATE mercer::mercer doctest::doctest Threa
 target_compile_definitions(mercer_tests PRIVATE Eigen=MercerEigen EIGEN_DONT_PARALLELIZE)
 # The oracles are Eigen templates, which compile much faster this way.
 target_compile_options(mercer_tests PRIVATE -O1)
+
+if(MERCER_SHARE_PARSING)
+  target_precompile_headers(mercer_tests PRIVATE <Eigen/Core> <random>)
+endif()
 
 foreach(isa baseline avx2 avx512)
   add_test(NAME ${isa} COMMAND mercer_tests)

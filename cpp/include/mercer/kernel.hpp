@@ -38,7 +38,7 @@ MERCER_API void diagonal(const KernelNode& kernel, const ConstView& x, const Vie
 MERCER_API void matvec(const KernelNode& kernel, const ConstView& x, const ConstView& z,
                        const ConstView& v, const View& out, const Execution& execution);
 MERCER_API void spectral_density(const KernelNode& kernel, const ConstView& w, double* out);
-MERCER_API double median_distance(const ConstView& x);
+MERCER_API double median_distance(const ConstView& x, const ConstView* weights = nullptr);
 
 }  // namespace detail
 
@@ -101,6 +101,11 @@ class MERCER_API Kernel {
 
     // This kernel applied to those columns only, in that order.
     [[nodiscard]] Kernel on_columns(const std::vector<Index>& columns) const;
+
+    // The continuous parameters, kernel by kernel from left to right, and within each in the order
+    // of its arguments: length scales, shape, period, gamma, coef0, penalties, eigenvalues, value.
+    [[nodiscard]] std::vector<double> hyperparameters() const;
+    [[nodiscard]] Kernel with_hyperparameters(const std::vector<double>& values) const;
 
     // For the library's own use.
     explicit Kernel(std::shared_ptr<const detail::KernelNode> node) : node_(std::move(node)) {}

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "mercer/detail/basis.hpp"
 #include "mercer/detail/eigen.hpp"
 #include "mercer/detail/export.hpp"
 #include "mercer/execution.hpp"
@@ -69,8 +70,9 @@ MERCER_API Model fit_ridge(const FeatureMap* features, const ConstView& x, const
 MERCER_API double check_ridge_problem(Index rows, const ConstView& y, const ConstView* weights,
                                       const RidgeOptions& options);
 
-// Why a fit missed tol, and what to change.
-MERCER_API std::string explain_shortfall(const Summary& summary, const RidgeOptions& options);
+// Why a fit missed tol, and what to change. `alpha` is the caller's name for that.
+MERCER_API std::string explain_shortfall(const Summary& summary, const RidgeOptions& options,
+                                         const char* alpha = "alpha");
 
 constexpr const Kernel* precomputed = nullptr;
 

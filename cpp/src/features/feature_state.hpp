@@ -18,8 +18,10 @@ using StoreFeatures = std::function<void(Team&, const ConstView& x, T* out, Inde
 
 // The features are L^-1 times the raw ones, where there is a factor L.
 struct detail::FeatureState {
-    explicit FeatureState(Program<double> compiled) : program(std::move(compiled)) {}
+    FeatureState(Kernel source, Index features)
+        : kernel(std::move(source)), program(kernel.node(), features) {}
 
+    Kernel kernel;
     Program<double> program;  // of the kernel; it checks the points
     Index width = 0;          // of the raw features
     Index n_components = 0;   // any further columns are zero
@@ -35,6 +37,10 @@ struct detail::FeatureState {
     Matrix centers;
     Indices center_indices;
     Indices kept;  // positions in `centers`, in the order of the raw features
+
+    [[nodiscard]] const Triangle<double>* factor_or_null() const {
+        return factor ? &*factor : nullptr;
+    }
 
     [[nodiscard]] Stage stage(const char* name, Index rows, double more_flops_per_entry) const {
         const Stage parallel{name, times(rows, width, flops_per_entry + more_flops_per_entry)};

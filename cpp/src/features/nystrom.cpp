@@ -100,12 +100,7 @@ void factor_centers(Team& team, const Kernel& kernel, FeatureState& state) {
 }
 
 Indices uniform_rows(Index rows, const Vector& allowed, const FeatureOptions& options) {
-    Indices candidates;
-    for (Index i = 0; i < allowed.size(); ++i) {
-        if (allowed[i] > 0) {
-            candidates.push_back(i);
-        }
-    }
+    const Indices candidates = positive_rows(view(allowed));
     const Index count = candidates.empty() ? rows : count_of(candidates);
     Indices chosen = count <= options.n_components
                          ? first_indices(count)
@@ -123,7 +118,7 @@ FeatureMap nystrom(const Kernel& kernel, const ConstView& x, const ConstView* we
     require(options.n_components > 0, "n_components must be at least 1, got ",
             options.n_components);
     require_nonempty(x, "X");
-    FeatureState state(Program<double>(kernel.node(), x.cols));
+    FeatureState state(kernel, x.cols);
     const Index m = std::min(x.rows, options.n_components);
     const bool uniform = options.centers == Centers::uniform;
     reserve(state.program, uniform ? m : x.rows, m, execution);
@@ -154,7 +149,7 @@ FeatureMap nystrom(const Kernel& kernel, const ConstView& x, const ConstView* we
 
 FeatureMap nystrom_at(const Kernel& kernel, const ConstView& centers, const Execution& execution) {
     require_nonempty(centers, "centers");
-    FeatureState state(Program<double>(kernel.node(), centers.cols));
+    FeatureState state(kernel, centers.cols);
     reserve(state.program, centers.rows, centers.rows, execution);
     state.program.check(centers, "centers");
     state.centers = to_matrix(centers);
@@ -191,7 +186,7 @@ FeatureMap assemble_nystrom(const Kernel& kernel, const ConstView& kept, const C
     require_data(factor, "the factor");
     require(factor.rows == kept.rows && factor.cols == kept.rows && kept.rows <= n_components,
             "the factor does not match the centres");
-    FeatureState state(Program<double>(kernel.node(), kept.cols));
+    FeatureState state(kernel, kept.cols);
     state.program.check(kept, "centers");
     state.centers = to_matrix(kept);
     state.kept = first_indices(kept.rows);

@@ -87,7 +87,7 @@ FeatureMap random_features(const Kernel& kernel, Index n_features, const Feature
     if (terms.sampled.front().empty()) {
         terms.sampled.erase(terms.sampled.begin());
     }
-    FeatureState state(Program<double>(kernel.node(), n_features));
+    FeatureState state(kernel, n_features);
 
     double exact_width = 0;
     for (const Term& term : terms.exact) {

@@ -56,6 +56,8 @@ struct KernelNode {
     // The columns that a leaf reads. Throws std::invalid_argument unless it suits that width.
     [[nodiscard]] std::vector<Index> columns_among(Index features) const;
 
+    [[nodiscard]] Index hyperparameter_count() const;
+
     // For the j-th of those columns.
     [[nodiscard]] double scale(std::size_t j) const {
         return length_scale[j % length_scale.size()];

@@ -45,6 +45,9 @@ class PointSet {
     [[nodiscard]] const Program<T>& program() const { return program_; }
     [[nodiscard]] Index size() const { return size_; }
 
+    // From a point that starts a panel on, with spare panels after the last.
+    [[nodiscard]] Panels<const T> packed(Index first = 0) const { return packed_.read(first); }
+
     // A block of k(Z, Z) as a panel matrix; `row` and `col` start panels.
     void store_block(Index row, Index rows, Index col, Index cols, Panels<T> out) const;
 

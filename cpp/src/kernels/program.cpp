@@ -45,31 +45,52 @@ double flops_of(const simd::Step<T>& step) {
 }  // namespace
 
 template <class T>
-Program<T>::Program(const KernelNode& kernel, Index features) : features_(features) {
-    emit(kernel);
+Program<T>::Program(const KernelNode& kernel, Index features, bool for_gradient)
+    : features_(features), for_gradient_(for_gradient) {
+    emit(kernel, 0);
 }
 
 template <class T>
-void Program<T>::emit(const KernelNode& node) {
+void Program<T>::emit(const KernelNode& node, Index first_hyperparameter) {
     if (!node.left) {
         emit_term(node);
+        record(node, first_hyperparameter);
         return;
     }
     const KernelNode* first = node.left.get();
     const KernelNode* second = node.right.get();
+    Index second_hyperparameter =
+        for_gradient_ ? first_hyperparameter + first->hyperparameter_count() : 0;
     if (second->leaves > first->leaves || first->kind == KernelKind::constant) {
         std::swap(first, second);
+        std::swap(first_hyperparameter, second_hyperparameter);
     }
-    emit(*first);
+    emit(*first, first_hyperparameter);
     simd::Step<T> step{};
     if (node.kind == KernelKind::product && second->kind == KernelKind::constant) {
         step.operation = Operation::scale;
         step.constant = static_cast<T>(second->parameter);
     } else {
-        emit(*second);
+        emit(*second, second_hyperparameter);
         step.operation = node.kind == KernelKind::sum ? Operation::add : Operation::multiply;
     }
     steps_.push_back(step);
+    record(step.operation == Operation::scale ? *second : node, second_hyperparameter);
+}
+
+template <class T>
+void Program<T>::record(const KernelNode& node, Index first_hyperparameter) {
+    if (!for_gradient_) {
+        return;
+    }
+    origins_.push_back({&node, first_hyperparameter});
+    if (node.kind == KernelKind::periodic) {  // the period's derivative counts whole turns too
+        Embedding plain;
+        plain.columns = node.columns_among(features_);
+        simd::Step<T> reader{};
+        use_embedding(reader, std::move(plain));
+        origins_.back().first_unwrapped = reader.first_feature;
+    }
 }
 
 template <class T>

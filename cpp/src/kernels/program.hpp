@@ -22,11 +22,23 @@ struct Block {
     std::vector<MatrixOf<T>> values;
 };
 
+// Where a step came from. The node lasts only as long as the kernel does.
+struct StepOrigin {
+    const KernelNode* node;
+    Index first_hyperparameter;
+    Index first_unwrapped = -1;  // as in simd::GradientStep
+};
+
 template <class T>
 class Program {
   public:
     // Throws std::invalid_argument if the kernel does not suit `features` columns.
-    Program(const KernelNode& kernel, Index features);
+    Program(const KernelNode& kernel, Index features, bool for_gradient = false);
+
+    [[nodiscard]] const std::vector<simd::Step<T>>& steps() const { return steps_; }
+    [[nodiscard]] const std::vector<StepOrigin>& origins() const {
+        return origins_;
+    }  // if for_gradient
 
     [[nodiscard]] Index features() const { return features_; }
     [[nodiscard]] Index width() const { return width_; }  // of a packed point
@@ -51,15 +63,18 @@ class Program {
     void store(Panels<const T> x, Index rows, Panels<const T> z, Index cols, Layout<T> out) const;
 
   private:
-    void emit(const KernelNode& node);
+    void emit(const KernelNode& node, Index first_hyperparameter);
+    void record(const KernelNode& node, Index first_hyperparameter);
     void emit_term(const KernelNode& node);
     void use_embedding(simd::Step<T>& step, Embedding embedding);
     void use_length_scales(simd::Step<T>& step, const KernelNode& node, double factor);
 
     Index features_;
+    bool for_gradient_;
     Index width_ = 0;
     double flops_per_pair_ = 0;
     std::vector<simd::Step<T>> steps_;
+    std::vector<StepOrigin> origins_;
     std::vector<Embedding> embeddings_;  // side by side; terms share equal ones
     std::vector<std::shared_ptr<const std::vector<T>>> weights_;  // the steps point into these
     std::vector<std::pair<std::size_t, std::shared_ptr<const detail::BlockFunction>>> given_steps_;

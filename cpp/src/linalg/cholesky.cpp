@@ -82,32 +82,62 @@ void substitute(Team& team, const Triangle<T>& l, Index count, PanelMatrix<T>& b
     });
 }
 
-}  // namespace
-
+// The rows before `finished`, a multiple of block_multiple, already hold the factor, except in a
+// diagonal tile that they do not fill.
 template <class T>
-void cholesky(Team& team, Triangle<T>& a) {
+void factor_from(Team& team, Triangle<T>& a, Index finished) {
     const auto& kernels = microkernels<T>();
     Counters done(static_cast<std::size_t>(a.tiles()));  // finished tiles in each row
-    const Stage stage{"factoring", times(a.size(), a.size(), a.size()) / 3, share_of_flops};
+    const Stage stage{"factoring", times(a.size(), a.size(), a.size() - finished) / 3,
+                      share_of_flops};
     team.for_each(stage, a.tile_count(), [&](Index task) {
         const auto [i, j] = a.tile_at(task);
         std::atomic<Index>& own_row = done[static_cast<std::size_t>(i)];
         const std::atomic<Index>& pivot_row = done[static_cast<std::size_t>(j)];
-        if (i == j) {
+        const Index top = std::max<Index>(finished - i * a.edge(), 0);
+        const Index rows = a.extent(i) - top;
+        if (rows <= 0) {
+            team.wait_for(own_row, j);  // so that the count never falls
+        } else if (i == j) {
             factor_diagonal_tile(team, a, j, own_row);
         } else {
+            const Panels<T> tile = from(a.write(i, j), top, 0);
             for (Index k = 0; k < j; ++k) {
                 team.wait_for(own_row, k + 1);
                 team.wait_for(pivot_row, k + 1);
-                kernels.product(Product::subtract_abt, a.extent(i), a.edge(), a.edge(),
-                                a.read(i, k), a.read(j, k), a.write(i, j));
+                kernels.product(Product::subtract_abt, rows, a.edge(), a.edge(),
+                                from(a.read(i, k), top, 0), a.read(j, k), tile);
             }
             team.wait_for(pivot_row, j + 1);
-            kernels.solve_forward(a.extent(i), a.edge(), a.read(j, j), a.write(i, j));
+            kernels.solve_forward(rows, a.edge(), a.read(j, j), tile);
         }
         own_row.store(j + 1, std::memory_order_release);
     });
 }
+
+}  // namespace
+
+template <class T>
+void cholesky(Team& team, Triangle<T>& a) {
+    factor_from(team, a, 0);
+}
+
+void extend_cholesky(Team& team, Triangle<double>& a, const Triangle<double>& known) {
+    constexpr Index side = simd::block_multiple;  // the two may have different tiles
+    const Index blocks = known.size() / side;
+    const Index finished = blocks * side;
+    team.for_each({"copying", times(finished, finished, 20)}, blocks, [&](Index task) {
+        const Index row = task * side;
+        const Index tile = row / a.edge();
+        const bool filled = tile * a.edge() + a.extent(tile) <= finished;
+        for (Index col = 0; col < (filled ? row + side : tile * a.edge()); col += side) {
+            convert(side, side, known.read_from(row, col), a.write_from(row, col));
+        }
+    });
+    factor_from(team, a, finished);
+}
+
+double log_determinant(const Triangle<double>& l) { return 2 * l.diagonal().array().log().sum(); }
 
 template <class T>
 Matrix solve(Team& team, const Triangle<T>& l, Inverse inverse, Matrix columns) {

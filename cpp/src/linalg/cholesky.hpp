@@ -12,6 +12,12 @@ namespace mercer {
 template <class T>
 void cholesky(Team& team, Triangle<T>& a);
 
+// The same in O(n^2) for each new row, where `known` is the factor of A's first rows.
+void extend_cholesky(Team& team, Triangle<double>& a, const Triangle<double>& known);
+
+// Of L L'.
+double log_determinant(const Triangle<double>& l);
+
 enum class Inverse : std::uint8_t {
     of_factor,      // L^-1
     of_transposed,  // L'^-1

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <algorithm>
+#include <cmath>
 
 #include "linalg/panels.hpp"
 #include "mercer/detail/eigen.hpp"
@@ -66,6 +68,11 @@ simd::Columns<const T> read(const MatrixOf<T>& matrix, Index row = 0) {
 template <class T>
 simd::Columns<T> write(MatrixOf<T>& matrix, Index row = 0) {
     return {matrix.data() + row, matrix.rows()};
+}
+
+// Dividing by it is exact.
+inline double power_of_two_near(double largest) {
+    return largest > 0 ? std::ldexp(1.0, std::clamp(std::ilogb(largest), -1022, 1022)) : 1;
 }
 
 // The inner product of each column of a with the same column of b.

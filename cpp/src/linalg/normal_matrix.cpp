@@ -14,19 +14,6 @@ Index chunks_at_once(const Team& team, Index rows, Index cols) {
     return std::min(ceil_div(rows, normal_chunk_rows), threads * each);
 }
 
-template <class T>
-void mirror_diagonal_tiles(Triangle<T>& lower) {
-    for (Index i = 0; i < lower.tiles(); ++i) {
-        const Panels<T> tile = lower.write(i, i);
-        const Index step = lanes<T>();
-        for (Index row = 0; row < lower.extent(i); ++row) {
-            const T* const source = from(tile, row, 0).data;
-            for_each_entry(from(tile, 0, row), row, 1,
-                           [=](T& value, Index j, Index) { value = source[j * step]; });
-        }
-    }
-}
-
 }  // namespace
 
 template <class T>
@@ -91,7 +78,9 @@ Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b, Moments<T>* moment
             }
         });
     }
-    mirror_diagonal_tiles(sum);
+    for (Index i = 0; i < sum.tiles(); ++i) {
+        mirror_lower(sum.write(i, i), sum.extent(i));
+    }
     return sum;
 }
 

@@ -77,11 +77,34 @@ void convert(Index rows, Index cols, Panels<const From> source, Panels<To> targe
         const From* const in = from(source, top, 0).data;
         To* const out = from(target, top, 0).data;
         const Index height = std::min(run, rows - top);
+        if (height == source_lanes && height == target_lanes) {
+            std::transform(in, in + cols * height, out, [](From v) { return static_cast<To>(v); });
+            continue;
+        }
         for (Index col = 0; col < cols; ++col) {
             for (Index lane = 0; lane < height; ++lane) {
                 out[col * target_lanes + lane] = static_cast<To>(in[col * source_lanes + lane]);
             }
         }
+    }
+}
+
+// Whole panels.
+template <class T>
+void fill_zeros(Index rows, Index cols, Panels<T> m) {
+    for (Index top = 0; top < rows; top += lanes<T>(), m.data += m.stride) {
+        std::fill_n(m.data, cols * lanes<T>(), T(0));
+    }
+}
+
+// Copies the lower triangle of a square to the upper.
+template <class T>
+void mirror_lower(Panels<T> square, Index size) {
+    const Index step = lanes<T>();
+    for (Index row = 0; row < size; ++row) {
+        const T* const source = from(square, row, 0).data;
+        for_each_entry(from(square, 0, row), row, 1,
+                       [=](T& value, Index j, Index) { value = source[j * step]; });
     }
 }
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "linalg/panels.hpp"
+#include "linalg/dense.hpp"
 #include "runtime/threads.hpp"
 
 namespace mercer {
@@ -79,8 +79,36 @@ class Triangle {
     }
 
     // By entry, not by tile. The rest of the row's tile follows, lanes() apart.
-    [[nodiscard]] T& at(Index row, Index col) {
-        return *from(write(row / edge_, col / edge_), row % edge_, col % edge_).data;
+    [[nodiscard]] T& at(Index row, Index col) { return *write_from(row, col).data; }
+
+    // The rest of that tile, from an entry whose row starts a panel.
+    [[nodiscard]] Panels<const T> read_from(Index row, Index col) const {
+        return from(read(row / edge_, col / edge_), row % edge_, col % edge_);
+    }
+    [[nodiscard]] Panels<T> write_from(Index row, Index col) {
+        return from(write(row / edge_, col / edge_), row % edge_, col % edge_);
+    }
+
+    [[nodiscard]] Vector diagonal() const {
+        return Vector::NullaryExpr(size_,
+                                   [this](Index i) { return double{*read_from(i, i).data}; });
+    }
+
+    // The whole matrix, if the diagonal tiles are whole.
+    [[nodiscard]] Matrix symmetric() const {
+        Matrix whole(size_, size_);
+        for_each_stored([&](T value, Index i, Index j) { whole(i, j) = whole(j, i) = value; });
+        return whole;
+    }
+
+    void scale(T factor) {
+        for_each_stored([factor](T& value, Index, Index) { value *= factor; });
+    }
+
+    void add_to_diagonal(T value) {
+        for (Index i = 0; i < size_; ++i) {
+            at(i, i) += value;
+        }
     }
 
     // The tile row and column of a number below tile_count(), counting down each column in turn.
@@ -119,6 +147,18 @@ class Triangle {
 
     [[nodiscard]] Index offset(Index i, Index j) const {
         return (i * (i + 1) / 2 + j) * edge_ * edge_;
+    }
+
+    template <class Visit>
+    void for_each_stored(Visit visit) const {
+        for (Index row = 0; row < size_; row += edge_) {
+            for (Index col = 0; col <= row; col += edge_) {
+                const Panels<T> tile{buffer_.data() + offset(row / edge_, col / edge_),
+                                     edge_ * lanes<T>()};
+                for_each_entry(tile, std::min(edge_, size_ - row), std::min(edge_, size_ - col),
+                               [&](T& value, Index i, Index j) { visit(value, row + i, col + j); });
+            }
+        }
     }
 
     void pad(Index i, Index j, Index rows) {

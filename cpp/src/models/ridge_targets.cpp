@@ -11,11 +11,6 @@
 namespace mercer {
 namespace {
 
-// Dividing by it is exact.
-double power_of_two_near(double largest) {
-    return largest > 0 ? std::ldexp(1.0, std::clamp(std::ilogb(largest), -1022, 1022)) : 1;
-}
-
 std::map<double, Indices> targets_by_alpha(const RidgeOptions& options, Index targets) {
     std::map<double, Indices> groups;
     const std::vector<double>& each = options.alpha_per_target;
@@ -140,6 +135,21 @@ double RidgeTargets::least_alpha() const {
 }
 
 bool RidgeTargets::many_alphas() const { return targets_by_alpha(options, y.cols).size() > 1; }
+
+RidgeProblem RidgeTargets::in_own_units(bool center, RowVector* means) const {
+    RidgeProblem problem{{}, to_matrix(y),    options.alpha, center, options.solver,
+                         0,  options.max_iter};
+    if (weights != nullptr) {
+        problem.root_weights = to_matrix(*weights).cwiseSqrt();
+    }
+    const Units units = normalise(problem);
+    problem.targets.array().rowwise() *= units.scale.array();
+    problem.fit_intercept = options.fit_intercept;
+    if (means != nullptr) {
+        *means = units.mean;
+    }
+    return problem;
+}
 
 RidgeSolution RidgeTargets::solve(
     double tol, const std::function<RidgeSolution(const RidgeProblem&)>& solver) const {

@@ -19,6 +19,10 @@ struct RidgeTargets {
     [[nodiscard]] double least_alpha() const;
     [[nodiscard]] bool many_alphas() const;
 
+    // For what depends on the units, such as a likelihood. With `center`, y loses its weighted
+    // means. There is no tol.
+    [[nodiscard]] RidgeProblem in_own_units(bool center, RowVector* means = nullptr) const;
+
     // Calls `solver` for each distinct alpha, and puts the answers together in the caller's units.
     // The summary is that of the worst. Throws NumericalError.
     [[nodiscard]] RidgeSolution solve(

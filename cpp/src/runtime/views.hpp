@@ -52,6 +52,16 @@ inline ConstView rows_of(const ConstView& view, Index first, Index count) {
     return subview(view, first, 0, count, view.cols);
 }
 
+inline Indices positive_rows(const ConstView& column) {
+    Indices rows;
+    for (Index i = 0; i < column.rows; ++i) {
+        if (entry(column, i, 0) > 0) {
+            rows.push_back(i);
+        }
+    }
+    return rows;
+}
+
 template <class Container>
 Index count_of(const Container& items) {
     return static_cast<Index>(items.size());

@@ -24,23 +24,35 @@ class Strip {
     static constexpr int tile_cols = (vector_bytes == 64 && Rows > 1 ? 2 : 1) * tile_vectors / Rows;
     static constexpr Index cols = widest_strip * lanes<T>;
 
-    // Returns the values from (row, col) on: vector c of row r is at c * Rows + r.
-    MERCER_INLINE const Vector<T>* evaluate(const KernelBlock<T>& block, Index row, Index col) {
+    // In each row of the strip that starts at `col`: whole tiles.
+    MERCER_INLINE static Index vectors_from(const KernelBlock<T>& block, Index col) {
         constexpr Index tile = tile_cols * lanes<T>;
-        const Index vectors = (smaller(cols, block.cols - col) + tile - 1) / tile * tile_cols;
-        const Index count = vectors * Rows;
+        return (smaller(cols, block.cols - col) + tile - 1) / tile * tile_cols;
+    }
+
+    // A term's metric from (row, col) on: vector c of row r is at c * Rows + r.
+    MERCER_INLINE static void measure(const Step<T>& step, const KernelBlock<T>& block, Index row,
+                                      Index col, Vector<T>* out) {
+        const Index vectors = vectors_from(block, col);
+        if (step.metric != Metric::given) {
+            apply_metric<T, Rows, tile_cols>(step, from(block.x, row, 0), from(block.z, col, 0),
+                                             vectors, out);
+            return;
+        }
+        for (Index i = 0; i < vectors * Rows; ++i) {
+            out[i] = load(step.values + (row + i % Rows) * step.values_stride + col +
+                          i / Rows * lanes<T>);
+        }
+    }
+
+    // Returns the kernel's values, in the same order.
+    MERCER_INLINE const Vector<T>* evaluate(const KernelBlock<T>& block, Index row, Index col) {
+        const Index count = vectors_from(block, col) * Rows;
         int top = -1;
         for (const Step<T>* step = block.steps; step != block.steps + block.step_count; ++step) {
-            if (step->operation == Operation::term && step->metric == Metric::given) {
+            if (step->operation == Operation::term) {
                 ++top;
-                for (Index i = 0; i < count; ++i) {
-                    stack_[top][i] = load(step->values + (row + i % Rows) * step->values_stride +
-                                          col + i / Rows * lanes<T>);
-                }
-            } else if (step->operation == Operation::term) {
-                ++top;
-                apply_metric<T, Rows, tile_cols>(*step, from(block.x, row, 0),
-                                                 from(block.z, col, 0), vectors, stack_[top]);
+                measure(*step, block, row, col, stack_[top]);
                 apply_profile(*step, count, stack_[top]);
             } else if (step->operation == Operation::scale) {
                 for (Index i = 0; i < count; ++i) {

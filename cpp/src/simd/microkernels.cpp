@@ -1,5 +1,6 @@
 // Compiled once per instruction set, with MERCER_TABLE, MERCER_ISA_NAME and MERCER_VECTOR_BYTES.
 #include "simd/arrays.hpp"
+#include "simd/gradient_tile.hpp"
 #include "simd/kernel_tile.hpp"
 #include "simd/product.hpp"
 #include "simd/table.hpp"
@@ -17,12 +18,13 @@ constexpr Microkernels<T> microkernels_of() noexcept {
     static_assert(product_tile_rows<T> % product_tile_cols == 0);
     return {lanes<T>,           product_tile_rows<T>, product_tile_cols, kernel_store<T>,
             kernel_multiply<T>, wave_store<T>,        multiply<T>,       multiply_transposed<T>,
-            product<T>,         solve<T, true>,       solve<T, false>,   factor<T>,
-            transpose<T>,       exp_array<T>,         sincos_array<T>};
+            add_row_squares<T>, product<T>,           solve<T, true>,    solve<T, false>,
+            factor<T>,          transpose<T>,         exp_array<T>,      sincos_array<T>};
 }
 
 }  // namespace
 
-const Table MERCER_TABLE = {MERCER_ISA_NAME, microkernels_of<double>(), microkernels_of<float>()};
+const Table MERCER_TABLE = {MERCER_ISA_NAME, microkernels_of<double>(), microkernels_of<float>(),
+                            kernel_gradient};
 
 }  // namespace mercer::simd

@@ -112,6 +112,30 @@ struct Mirror {
 
 constexpr Index most_fused_targets = 8;
 
+// A gradient is made of sums over the pairs, each of a weight times a derivative of the kernel.
+// A step's sums are, in this order, the derivatives by the logarithm of:
+constexpr Index by_scale = 0;          // its scale, or else its constant
+constexpr Index by_constant = 1;       // its profile's constant
+constexpr Index by_first_feature = 2;  // each feature's part of its metric, if they are wanted
+
+struct GradientStep {
+    Index first_operand;  // the step whose values it takes, besides those of the step before it
+    Index first_sum;
+    // For points on circles, where their plain coordinates are packed; else -1. by_constant is then
+    // by the metric, times the sum of w^2 (x - z) sin(the angle from z to x).
+    Index first_unwrapped;
+    bool by_feature;
+};
+
+constexpr Index gradient_scratch_vectors = 192;
+
+// Both arrays are of aligned vectors.
+struct GradientSums {
+    const GradientStep* steps;
+    double* scratch;  // gradient_scratch_vectors for each step
+    double* sums;     // one for each sum, whose lanes are still to be added up
+};
+
 enum class Product : std::uint8_t {
     subtract_abt,        // C -= A B'
     subtract_abt_lower,  // the same, skipping tiles wholly above the diagonal
@@ -148,6 +172,9 @@ struct Microkernels {
     void (*multiply_transposed)(Index rows, Index cols, Layout<const T> a, Index targets,
                                 Columns<const T> v, Columns<T> out);
 
+    // out[i] += the sum of the squares of row i.
+    void (*add_row_squares)(Index rows, Index cols, Panels<const T> a, T* out);
+
     // C is m x n and A is m x k. m is a multiple of lanes, and n of tile_cols. k is a multiple of
     // tile_cols where B is transposed, else of lanes.
     void (*product)(Product kind, Index m, Index n, Index k, Panels<const T> a, Panels<const T> b,
@@ -174,6 +201,10 @@ struct Table {
     const char* name;
     Microkernels<double> float64;
     Microkernels<float> float32;
+
+    // Adds to the sums, with a weight for each of the block's pairs.
+    void (*kernel_gradient)(const KernelBlock<double>& block, Layout<const double> weights,
+                            const GradientSums& gradient);
 };
 
 extern const Table baseline_table;

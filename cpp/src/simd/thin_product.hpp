@@ -98,5 +98,24 @@ template <class T>
     }
 }
 
+template <class T>
+void add_row_squares(Index rows, Index cols, Panels<const T> a, T* out) {
+    [[maybe_unused]] const FlushSubnormals flush;
+    for (Index top = 0; top < rows; top += lanes<T>, a.data += a.stride) {
+        Vector<T> sums[thin_tile_size] = {};
+        for_each_group<thin_tile_size>(cols, [&](auto width, Index j) {
+            MERCER_UNROLL
+            for (int c = 0; c < width.value; ++c) {
+                const Vector<T> column = load(address(a, 0, j + c));
+                sums[c] = fma(column, column, sums[c]);
+            }
+        });
+        const Vector<T> sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+        for (Index lane = 0; lane < smaller(lanes<T>, rows - top); ++lane) {
+            out[top + lane] += sum[lane];
+        }
+    }
+}
+
 }  // namespace
 }  // namespace mercer::simd

@@ -65,6 +65,47 @@ struct State {
         }
         return result;
     }
+
+    [[nodiscard]] double dot(const State& other) const {
+        double sum = 0;
+        for (int i = 0; i < P; ++i) {
+            sum += v[i] * other[i];
+        }
+        return sum;
+    }
+};
+
+// A symmetric matrix.
+template <int P>
+struct Square {
+    State<P> rows[P];
+
+    State<P>& operator[](int i) { return rows[i]; }
+    const State<P>& operator[](int i) const { return rows[i]; }
+
+    [[nodiscard]] State<P> times(const State<P>& s) const {
+        State<P> result{};
+        for (int i = 0; i < P; ++i) {
+            result[i] = rows[i].dot(s);
+        }
+        return result;
+    }
+
+    // M times this times M', where apply(s) is M s.
+    template <class Apply>
+    [[nodiscard]] Square between(Apply apply) const {
+        Square half{};
+        for (int j = 0; j < P; ++j) {
+            const State<P> column = apply(rows[j]);
+            for (int k = 0; k < P; ++k) {
+                half[k][j] = column[k];
+            }
+        }
+        for (int j = 0; j < P; ++j) {
+            half[j] = apply(half[j]);
+        }
+        return half;
+    }
 };
 
 // state' = A state + noise of covariance Q.
@@ -119,6 +160,22 @@ struct Transition {
     // A' r, which is A on the states in reverse.
     [[nodiscard]] State<P> backward(const State<P>& r) const {
         return forward(r.reversed()).reversed();
+    }
+
+    // A C A' + Q
+    [[nodiscard]] Square<P> predict(const Square<P>& c) const {
+        Square<P> next = c.between([this](const State<P>& s) { return forward(s); });
+        for (int j = 0; j < P; ++j) {
+            for (int k = j; k < P; ++k) {
+                next[k][j] = next[j][k] = next[j][k] + q(j, k);
+            }
+        }
+        return next;
+    }
+
+    // A' N A
+    [[nodiscard]] Square<P> backward(const Square<P>& n) const {
+        return n.between([this](const State<P>& r) { return backward(r); });
     }
 
     // Q r

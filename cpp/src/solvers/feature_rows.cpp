@@ -63,7 +63,7 @@ PanelMatrix<T> FeatureRows<T>::sketch(Index buckets, Index first, Index count) c
     const auto& kernels = microkernels<T>();
     const Index height = FeatureBlock<T>::most_rows(features_);
     const Index chunks = ceil_div(buckets, normal_chunk_rows);
-    PanelMatrix<T> panels(count, std::max(cols(), factor_ == nullptr ? 0 : factor_->padded_size()));
+    PanelMatrix<T> panels(count, round_up(cols(), kernels.tile_rows));
     FeatureBlock<T> block(features_, height, problem_.fit_intercept);
     const bool plain = buckets == x_.rows && !problem_.weighted();
     MatrixOf<T> sums(plain ? 0 : block.stride(), height);  // a bucket in each column
@@ -112,20 +112,34 @@ Triangle<T> FeatureRows<T>::normal(Index buckets, Moments<T>* moments) const {
         moments);
 }
 
+Moments<double> target_moments(const RidgeProblem& problem, Index cols) {
+    const auto scaled_targets = [&problem](Index first, Index count) -> Matrix {
+        return Matrix::NullaryExpr(count, problem.targets.cols(), [&](Index i, Index t) {
+            return problem.root_weight(first + i) * problem.targets(first + i, t);
+        });
+    };
+    return {scaled_targets, Matrix::Zero(cols, problem.targets.cols())};
+}
+
+Vector mean_features(Team& team, const FeatureState& features, const ConstView& x,
+                     const Vector& root_weights) {
+    Matrix shares =
+        root_weights.size() == 0 ? Vector(Vector::Ones(x.rows)) : root_weights.cwiseAbs2();
+    shares /= shares.sum();
+    const RidgeProblem unweighted;
+    return FeatureRows<double>(team, features, nullptr, x, unweighted, {})
+        .correlate(Matrix::Zero(features.width, 1), &shares);
+}
+
 Vector typical_features(Team& team, const FeatureState& features, const ConstView& x,
                         const RidgeProblem& problem) {
     Indices rows = Random(0, 0).subset(x.rows, 96);
     if (problem.weighted()) {
         problem.root_weights.maxCoeff(&rows.emplace_back());  // so that they are not all zero
     }
-    const Matrix sample = to_matrix(x, rows);
-    RidgeProblem mean;
-    mean.targets = Matrix::NullaryExpr(sample.rows(), 1, [&](Index i, Index) {
-        return std::pow(problem.root_weight(rows[static_cast<std::size_t>(i)]), 2);
-    });
-    mean.targets /= mean.targets.sum();
-    return FeatureRows<double>(team, features, nullptr, view(sample), mean, {})
-        .correlate(Matrix::Zero(features.width, 1), &mean.targets);
+    const Vector s =
+        problem.weighted() ? to_matrix(view(problem.root_weights), rows) : Matrix(0, 1);
+    return mean_features(team, features, view(to_matrix(x, rows)), s);
 }
 
 template class FeatureRows<float>;

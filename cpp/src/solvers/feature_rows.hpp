@@ -45,7 +45,14 @@ class FeatureRows {
     MatrixOf<T> offsets_;
 };
 
-// The weighted mean of the raw features, over a sample of the rows.
+// Asks FeatureRows::normal for Phi' W y too.
+Moments<double> target_moments(const RidgeProblem& problem, Index cols);
+
+// The weighted mean of the raw features. `root_weights` is empty for all ones.
+Vector mean_features(Team& team, const FeatureState& features, const ConstView& x,
+                     const Vector& root_weights);
+
+// The same over a sample of the rows.
 Vector typical_features(Team& team, const FeatureState& features, const ConstView& x,
                         const RidgeProblem& problem);
 

@@ -169,12 +169,7 @@ RidgeSolution FeatureSolver::by_whitened_rows(const RidgeProblem& problem,
     center(problem, true);
     normal_ = std::monostate{};
     const FeatureRows<double> phi = rows<double>(problem, x_);
-    const auto scaled_targets = [&](Index first, Index count) -> Matrix {
-        return Matrix::NullaryExpr(count, problem.targets.cols(), [&](Index i, Index t) {
-            return problem.root_weight(first + i) * problem.targets(first + i, t);
-        });
-    };
-    Moments<double> moments{scaled_targets, Matrix::Zero(phi.cols(), problem.targets.cols())};
+    Moments<double> moments = target_moments(problem, phi.cols());
     const Triangle<double> normal = phi.normal(x_.rows, &moments);
 
     LinearSystem system;

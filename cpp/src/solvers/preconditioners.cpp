@@ -31,9 +31,7 @@ class LowRankInverse {
                [&](Index first, Index count) {
                    return keep_rows(pivoted, problem, std::sqrt(shift), first, count);
                }})) {
-        for (Index i = 0; i < rank_; ++i) {
-            inner_.at(i, i) += 1;
-        }
+        inner_.add_to_diagonal(1);
         cholesky(team, inner_);
     }
 
@@ -106,8 +104,8 @@ class LowRankInverse {
 }  // namespace
 
 template <class T>
-Preconditioner full_factor(Team& team, const GramMatrix& gram, const RidgeProblem& problem,
-                           double unit, double shift) {
+Triangle<T> system_triangle(Team& team, const GramMatrix& gram, const RidgeProblem& problem,
+                            double unit, double shift) {
     const Vector s = problem.scaled(Vector::Constant(gram.size(), 1 / std::sqrt(unit)));
     const bool scaled = (s.array() != 1).any();
     const auto adjust = [&](Index row, Index rows, Index col, Index cols, Panels<double> tile) {
@@ -125,7 +123,14 @@ Preconditioner full_factor(Team& team, const GramMatrix& gram, const RidgeProble
             }
         }
     };
-    const auto factor = std::make_shared<Triangle<T>>(gram.triangle<T>(team, adjust));
+    return gram.triangle<T>(team, adjust);
+}
+
+template <class T>
+Preconditioner full_factor(Team& team, const GramMatrix& gram, const RidgeProblem& problem,
+                           double unit, double shift) {
+    const auto factor =
+        std::make_shared<Triangle<T>>(system_triangle<T>(team, gram, problem, unit, shift));
     cholesky(team, *factor);
     return [&team, factor, unit](const Matrix& r) -> Matrix {
         return solve(team, *factor, Inverse::of_matrix, r) / unit;
@@ -148,6 +153,8 @@ double low_rank_factor_bytes(const Team& team, Index size, Index rank) {
     return times(size, round_up(rank, 16), sizeof(T)) + normal_matrix_bytes<T>(team, size, rank);
 }
 
+template Triangle<double> system_triangle(Team&, const GramMatrix&, const RidgeProblem&, double,
+                                          double);
 template Preconditioner full_factor<float>(Team&, const GramMatrix&, const RidgeProblem&, double,
                                            double);
 template Preconditioner full_factor<double>(Team&, const GramMatrix&, const RidgeProblem&, double,

@@ -8,6 +8,11 @@ namespace mercer {
 
 using Preconditioner = LinearSystem::Operator;
 
+// The system plus `shift`, over `unit`. A row of no weight is the identity's.
+template <class T>
+Triangle<T> system_triangle(Team& team, const GramMatrix& gram, const RidgeProblem& problem,
+                            double unit = 1, double shift = 0);
+
 // By a Cholesky factor of the system plus `shift`. In float, `unit` is about its largest entry.
 // Throws SingularError.
 template <class T>

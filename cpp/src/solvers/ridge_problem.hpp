@@ -16,7 +16,11 @@
 
 namespace mercer {
 
-// In units where the largest weight and the largest target are about 1.
+// The default tolerances.
+constexpr double exact_tol = 1e-8;
+constexpr double feature_tol = 1e-6;
+
+// For a solver, in units where the largest weight and the largest target are about 1.
 struct RidgeProblem {
     static constexpr int most_iterations = 10'000;
 
@@ -30,6 +34,10 @@ struct RidgeProblem {
 
     [[nodiscard]] bool weighted() const { return root_weights.size() != 0; }
     [[nodiscard]] double root_weight(Index row) const { return weighted() ? root_weights[row] : 1; }
+
+    [[nodiscard]] Index counted_rows() const {
+        return weighted() ? (root_weights.array() > 0).count() : targets.rows();
+    }
 
     // S m
     [[nodiscard]] Matrix scaled(Matrix m) const {

@@ -1,0 +1,233 @@
+#include "linalg/band_reduction.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace mercer {
+namespace {
+
+using simd::Product;
+
+// Calls visit(first, count) for the part of each row of tiles that lies from `start` on.
+template <class Visit>
+void for_each_piece(const Triangle<double>& a, Index start, Visit visit) {
+    for (Index first = start; first < a.padded_size();) {
+        const Index end = std::min((first / a.edge() + 1) * a.edge(), a.padded_size());
+        visit(first, end - first);
+        first = end;
+    }
+}
+
+// Householder QR. The panel becomes V, whose diagonal is 1; Q = I - V T V'.
+void factor_panel(Eigen::Map<Matrix> panel, Matrix& r, Matrix& t) {
+    const auto& kernels = microkernels<double>();
+    const Index rows = panel.rows();
+    const Layout<const double> transposed = row_major<const double>(panel.data(), rows);
+    r.setZero();
+    t.setZero();
+    Matrix dots(panel.cols(), 1);
+    const auto dots_with = [&](Index j, Index count) {
+        dots.setZero();
+        kernels.multiply(count, rows, transposed, 1, {&panel(0, j), 0}, write(dots));
+        return dots.topRows(count);
+    };
+    for (Index j = 0; j < panel.cols(); ++j) {
+        const Matrix amounts = -t.topLeftCorner(j, j).transpose() * dots_with(j, j);
+        kernels.multiply_transposed(j, rows, transposed, 1, read(amounts), {&panel(0, j), 0});
+        const Index above = std::min(j, rows);
+        r.col(j).head(above) = panel.col(j).head(above);
+        panel.col(j).head(above).setZero();
+        if (j >= rows) {
+            continue;
+        }
+        auto tail = panel.col(j).tail(rows - j - 1);
+        const double head = std::exchange(panel(j, j), 1.0);
+        r(j, j) = head;
+        // The matrix was scaled to about 1, so anything smaller than this is zero.
+        if (const double squares = tail.squaredNorm(); squares > 1e-200) {
+            r(j, j) = -std::copysign(std::sqrt(head * head + squares), head);
+            tail *= 1 / (head - r(j, j));
+            t(j, j) = 1 - head / r(j, j);
+            t.col(j).head(j) = -t(j, j) * (t.topLeftCorner(j, j) * dots_with(j, j));
+        }
+    }
+}
+
+}  // namespace
+
+// For the rows of the whole matrix. With U = V T, the update is A -= V W' + W V', where
+// W = A U - V (U' A U) / 2.
+struct BandReduction::Work {
+    Work(Index size, Index width)
+        : panel(size * width),
+          v_w(size, 2 * width),
+          w_v(size, 2 * width),
+          u(size, width),
+          u_transposed(width, size) {}
+
+    Buffer<double> panel;
+    PanelMatrix<double> v_w;
+    PanelMatrix<double> w_v;
+    PanelMatrix<double> u;
+    PanelMatrix<double> u_transposed;
+};
+
+double BandReduction::bytes(Index size, Index width) {
+    return Triangle<double>::bytes(size) + times(10, size + width, width, sizeof(double));
+}
+
+BandReduction::BandReduction(Team& team, Triangle<double> a, Index width)
+    : width_(width),
+      reflectors_(std::move(a)),
+      couplings_(blocks() * width, width),
+      band_(blocks() * width, 2 * width) {
+    Work work(padded_size(), width);
+    Team::Span span(team, "reducing");
+    for (Index k = 0; k < blocks(); ++k) {
+        const double done = 1 - std::pow(1 - times(k) / times(blocks()), 3);
+        span.cover(done, done);
+        convert(extent(k), extent(k), std::as_const(reflectors_).read_from(k * width, k * width),
+                band_.write(k * width, width));
+        if (k + 1 < blocks()) {
+            reflect_panel(k, work);
+            update_trailing(team, k, work);
+        }
+    }
+}
+
+void BandReduction::reflect_panel(Index k, Work& work) {
+    const auto& kernels = microkernels<double>();
+    const Index start = (k + 1) * width_;
+    const Index rows = padded_size() - start;
+    const auto column_major = [&](Index row) { return row_major(&work.panel[row - start], rows); };
+    const auto copy = [&](Index count, Layout<const double> in, Layout<double> out) {
+        const Index step = kernels.lanes;
+        for (Index j = 0; j < width_; ++j) {
+            for (Index panel = 0; panel < count / step; ++panel) {
+                std::copy_n(in.data + j * in.row_stride + panel * in.panel_stride, step,
+                            out.data + j * out.row_stride + panel * out.panel_stride);
+            }
+        }
+    };
+    for_each_piece(reflectors_, start, [&](Index first, Index count) {
+        copy(count, transpose_of(reflectors_.read_from(first, k * width_)), column_major(first));
+    });
+    Matrix r(width_, width_);
+    Matrix t(width_, width_);
+    factor_panel({work.panel.data(), rows, width_}, r, t);
+    pack(view(r), band_.write(start));
+    pack(view(t), couplings_.write(k * width_));
+    for_each_piece(reflectors_, start, [&](Index first, Index count) {
+        copy(count, read_only(column_major(first)),
+             transpose_of(reflectors_.write_from(first, k * width_)));
+    });
+}
+
+void BandReduction::update_trailing(Team& team, Index k, Work& work) {
+    const auto& kernels = microkernels<double>();
+    const Index b = width_;
+    const Index start = (k + 1) * b;
+    std::vector<std::pair<Index, Index>> pieces;
+    for_each_piece(reflectors_, start,
+                   [&](Index first, Index count) { pieces.emplace_back(first, count); });
+    const Index tasks = count_of(pieces);
+    const Stage stage{"", times(2, b, padded_size() - start, padded_size() - start)};
+    const auto piece = [&](Index task) { return pieces[static_cast<std::size_t>(task)]; };
+    const auto tile = [&](Index row, Index col) { return reflectors_.read_from(row, col); };
+
+    team.for_each(stage, tasks, [&](Index task) {
+        const auto [first, count] = piece(task);
+        fill_zeros(count, b, work.u.write(first));
+        kernels.product(Product::add_ab, count, b, b, tile(first, k * b), couplings_.read(k * b),
+                        work.u.write(first));
+        kernels.transpose(b, count, transpose_of(work.u.read(first)),
+                          transpose_of(work.u_transposed.write(0, first)));
+        convert(count, b, tile(first, k * b), work.v_w.write(first));
+        convert(count, b, tile(first, k * b), work.w_v.write(first, b));
+    });
+
+    // Each task reads its row of the triangle and then its column, so there is nothing to merge.
+    Matrix inner = Matrix::Zero(b, b);
+    const auto multiply_rows = [&](Index task) {
+        const auto [first, count] = piece(task);
+        PanelMatrix<double> from_below(b, count);
+        for (Index other = task + 1; other < tasks; ++other) {
+            const auto [row, rows] = piece(other);
+            kernels.product(Product::add_ab, b, count, rows, work.u_transposed.read(0, row),
+                            tile(row, first), from_below.write());
+        }
+        const Panels<double> y = work.w_v.write(first);
+        kernels.transpose(count, b, transpose_of(from_below.read()), transpose_of(y));
+        for (Index other = 0; other <= task; ++other) {
+            const auto [col, cols] = piece(other);
+            kernels.product(Product::add_abt, count, b, cols, tile(first, col),
+                            work.u_transposed.read(0, col), y);
+        }
+        PanelMatrix<double> part(b, b);
+        kernels.product(Product::add_ab, b, b, count, work.u_transposed.read(0, first),
+                        read_only(y), part.write());
+        return unpack(part.read(), b, b);
+    };
+    team.reduce(stage, tasks, multiply_rows, [&](Index, const Matrix& part) { inner += part; });
+
+    PanelMatrix<double> half(b, b);
+    pack(view(Matrix((inner + inner.transpose()) / 4)), half.write());
+    team.for_each(stage, tasks, [&](Index task) {
+        const auto [first, count] = piece(task);
+        kernels.product(Product::subtract_abt, count, b, b, work.v_w.read(first), half.read(),
+                        work.w_v.write(first));
+        convert(count, b, work.w_v.read(first), work.v_w.write(first, b));
+    });
+
+    team.for_each(stage, tasks, [&](Index task) {
+        const auto [first, count] = piece(tasks - 1 - task);  // longest first
+        for (Index other = 0; other < tasks - task; ++other) {
+            const auto [col, cols] = piece(other);
+            kernels.product(Product::subtract_abt, count, cols, 2 * b, work.v_w.read(first),
+                            work.w_v.read(col), reflectors_.write_from(first, col));
+        }
+    });
+}
+
+void BandReduction::apply(Index k, bool transposed, Index rows, Panels<double> x,
+                          PanelMatrix<double>& scratch) const {
+    const auto& kernels = microkernels<double>();
+    const Index b = width_;
+    scratch.clear();
+    for_each_piece(reflectors_, (k + 1) * b, [&](Index first, Index count) {
+        kernels.product(Product::add_ab, rows, b, count, from(read_only(x), 0, first),
+                        reflectors_.read_from(first, k * b), scratch.write());
+    });
+    kernels.product(transposed ? Product::add_abt : Product::add_ab, rows, b, b, scratch.read(),
+                    couplings_.read(k * b), scratch.write(0, b));
+    for_each_piece(reflectors_, (k + 1) * b, [&](Index first, Index count) {
+        kernels.product(Product::subtract_abt, rows, count, b, scratch.read(0, b),
+                        reflectors_.read_from(first, k * b), from(x, 0, first));
+    });
+}
+
+void BandReduction::rotate(Team& team, Index rows, Panels<double> x) const {
+    PanelMatrix<double> scratch(rows, 2 * width_);
+    for (Index k = 0; k + 1 < blocks(); ++k) {
+        team.checkpoint();
+        apply(k, false, round_up(rows, lanes<double>()), x, scratch);
+    }
+}
+
+// A reflection leaves the rows of the identity above it alone.
+void BandReduction::store_transposed(Team& team, Index first, Index rows,
+                                     PanelMatrix<double>& x) const {
+    x.clear();
+    for (Index i = 0; i < rows; ++i) {
+        *x.write(i, first + i).data = 1;
+    }
+    PanelMatrix<double> scratch(rows, 2 * width_);
+    for (Index k = ceil_div(first + rows, width_) - 2; k >= 0; --k) {
+        team.checkpoint();
+        const Index skip = std::max<Index>((k + 1) * width_ - first, 0);
+        apply(k, true, rows - skip, x.write(skip), scratch);
+    }
+}
+
+}  // namespace mercer

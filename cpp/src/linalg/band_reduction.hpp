@@ -1,0 +1,56 @@
+// A = Q B Q', with Q orthogonal and B banded, by block Householder reflections: 4 n^3 / 3 flops,
+// nearly all in the packed product. After that, A plus any multiple of I factors in O(n).
+#pragma once
+
+#include <vector>
+
+#include "linalg/dense.hpp"
+#include "linalg/triangle.hpp"
+
+namespace mercer {
+
+// B is block tridiagonal. Like the Triangle, it ends with rows of the identity.
+class BandReduction {
+  public:
+    static double bytes(Index size, Index width);  // the matrix included
+
+    // A's diagonal tiles are whole. `width` is block_multiple or half of it.
+    BandReduction(Team& team, Triangle<double> a, Index width);
+
+    [[nodiscard]] Index size() const { return reflectors_.size(); }
+    [[nodiscard]] Index padded_size() const { return reflectors_.padded_size(); }
+    [[nodiscard]] Index width() const { return width_; }
+    [[nodiscard]] Index blocks() const { return ceil_div(padded_size(), width_); }
+    [[nodiscard]] Index extent(Index j) const {
+        return std::min(width_, padded_size() - j * width_);
+    }
+
+    // Block (j, j), and block (j, j - 1), which is upper triangular.
+    [[nodiscard]] Panels<const double> diagonal(Index j) const {
+        return band_.read(j * width_, width_);
+    }
+    [[nodiscard]] Panels<const double> beside(Index j) const { return band_.read(j * width_); }
+
+    // Within one task: x, with padded_size() columns, becomes x Q.
+    void rotate(Team& team, Index rows, Panels<double> x) const;
+
+    // Within one task: x becomes the rows of Q' from `first` on, which starts a block.
+    void store_transposed(Team& team, Index first, Index rows, PanelMatrix<double>& x) const;
+
+  private:
+    struct Work;
+
+    void reflect_panel(Index k, Work& work);
+    void update_trailing(Team& team, Index k, Work& work);
+    void apply(Index k, bool transposed, Index rows, Panels<double> x,
+               PanelMatrix<double>& scratch) const;
+
+    Index width_;
+
+    // Q is the product of I - V_k T_k V_k' over k. V_k lies below diagonal block k.
+    Triangle<double> reflectors_;
+    PanelMatrix<double> couplings_;  // each T_k, one below the other
+    PanelMatrix<double> band_;       // each row's block beside the diagonal, then the one on it
+};
+
+}  // namespace mercer

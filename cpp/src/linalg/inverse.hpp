@@ -1,0 +1,21 @@
+// The inverse of a factored matrix, a tile at a time.
+#pragma once
+
+#include "linalg/triangle.hpp"
+
+namespace mercer {
+
+// Holds U = L'^-1, from n^3 / 3 flops. All the tiles of (L L')^-1 = U U' take as many again.
+class InverseFactor {
+  public:
+    InverseFactor(Team& team, const Triangle<double>& l);
+
+    // Within one task: adds tile (i, j) of the inverse to `out`, for j <= i. It is whole.
+    void add_tile(Team& team, Index i, Index j, Panels<double> out) const;
+
+  private:
+    // Tile (i, j) of U, which is upper triangular, lies in place (j, i).
+    Triangle<double> upper_;
+};
+
+}  // namespace mercer

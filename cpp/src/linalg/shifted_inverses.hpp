@@ -1,0 +1,62 @@
+// r' (A + s I)^-1 r and r' (A + s I)^-1 Y, for many rows r and many shifts s.
+//
+// With A = Q B Q' and B + s I = L L', both come from z = L^-1 Q' r, by a recurrence along the
+// band's blocks that takes O(n) flops for each row and shift.
+#pragma once
+
+#include <vector>
+
+#include "linalg/band_reduction.hpp"
+
+namespace mercer {
+
+class ShiftedInverses {
+  public:
+    static double bytes(Index size, Index width, Index shifts, Index targets);
+
+    // `band` outlives this.
+    ShiftedInverses(Team& team, const BandReduction& band, const Vector& shifts, const Matrix& y);
+
+    // False where A + s I is singular to working precision. Nothing is summed for that shift.
+    [[nodiscard]] bool regular(Index shift) const { return at(shift).regular; }
+
+    // The sums for a few rows r. It works within one task at a time.
+    class Rows {
+      public:
+        static double bytes(Index rows, Index width, Index shifts, Index targets);
+
+        Rows(const ShiftedInverses& inverses, Index count);
+
+        // The next block's columns of r' Q.
+        void take(Panels<const double> columns);
+
+        Matrix squares;   // rows x shifts
+        Matrix products;  // for each shift, a column for each of Y's
+
+      private:
+        const ShiftedInverses& inverses_;
+        Index block_ = 0;
+        std::vector<PanelMatrix<double>> last_;  // z's last block, for each shift
+        PanelMatrix<double> next_;
+    };
+
+  private:
+    struct Factor {
+        PanelMatrix<double> l;  // laid out as the band is
+        Matrix targets;         // L^-1 Q' Y
+        bool regular = true;
+    };
+
+    [[nodiscard]] const Factor& at(Index shift) const {
+        return factors_[static_cast<std::size_t>(shift)];
+    }
+    void factor(double shift, Factor& out) const;
+    void substitute(const Factor& factor, Index j, Index rows, Panels<const double> earlier,
+                    Panels<double> block) const;
+
+    const BandReduction& band_;
+    Index targets_;
+    std::vector<Factor> factors_;
+};
+
+}  // namespace mercer

@@ -1,0 +1,54 @@
+// What a GaussianProcess holds.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "models/process_options.hpp"
+#include "solvers/chain_inverse.hpp"
+#include "solvers/exact_rows.hpp"
+
+namespace mercer {
+
+// What the variance needs. It points into its ProcessState.
+struct Factors {
+    std::optional<ExactRows> exact;
+    std::optional<Triangle<double>> triangle;  // of the exact system, or of the features' own
+    std::optional<ChainInverse> chain;
+    Matrix knots;
+};
+
+struct detail::ProcessState {
+    [[nodiscard]] Data data() const;
+
+    // Computed on first use. Null if the exact system is to be solved without a factor.
+    [[nodiscard]] std::shared_ptr<const Factors> factors(Team& team) const;
+    [[nodiscard]] std::shared_ptr<const Factors> factors_so_far() const;
+
+    // `known` is the exact factor of the first rows, or null. Throws SingularError.
+    [[nodiscard]] std::shared_ptr<const Factors> factor(Team& team,
+                                                        const Triangle<double>* known) const;
+
+    // The ridge fit of other targets at the same points, weights and noise.
+    [[nodiscard]] std::shared_ptr<ModelState> regress(Team& team, const Matrix& targets) const;
+
+    // The same, but throws ConvergenceError if it falls short.
+    [[nodiscard]] std::shared_ptr<ModelState> regress_exactly(Team& team,
+                                                              const Matrix& targets) const;
+
+    Matrix x;
+    Matrix y;
+    Matrix weights;                  // empty for all ones
+    GaussianProcessOptions options;  // with no execution
+    bool features_were_given = false;
+    Representation how;
+    RidgeProblem problem;  // its alpha includes the jitter
+    Matrix kept_centers;   // under Nystrom
+    Model mean;
+
+    mutable std::mutex mutex;
+    mutable std::shared_ptr<const Factors> cached;
+};
+
+}  // namespace mercer

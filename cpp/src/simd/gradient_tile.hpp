@@ -1,0 +1,245 @@
+// The kernel tile in reverse: a weighted sum of the derivatives of a strip of pairs.
+//
+// It evaluates the expression and keeps every step's values, then passes the weights back from the
+// last step to the terms. So one sweep gives the derivatives by all the parameters.
+#pragma once
+
+#include "simd/kernel_tile.hpp"
+#include "simd/product.hpp"
+
+namespace mercer::simd {
+namespace {
+
+template <int Rows>
+class GradientStrip {
+    using Forward = Strip<double, Rows>;
+    using V = Vector<double>;
+    using Group = Vectors<double, profile_width>;
+    static constexpr Index size = Rows * widest_strip;
+    static_assert(3 * size <= gradient_scratch_vectors);
+
+  public:
+    GradientStrip(const KernelBlock<double>& block, const GradientSums& gradient, Index row,
+                  Index col)
+        : block_(block),
+          gradient_(gradient),
+          row_(row),
+          col_(col),
+          vectors_(Forward::vectors_from(block, col)),
+          count_(vectors_ * Rows) {}
+
+    void add(Layout<const double> weights) const {
+        for (Index s = 0; s < block_.step_count; ++s) {
+            evaluate(s);
+        }
+        read_weights(weights, adjoint(block_.step_count - 1));
+        for (Index s = block_.step_count - 1; s >= 0; --s) {
+            if (block_.steps[s].operation == Operation::term) {
+                pass_through_profile(s);
+                pass_through_metric(s);
+            } else {
+                pass_to_operands(s);
+            }
+        }
+    }
+
+  private:
+    V* metric(Index s) const {
+        return reinterpret_cast<V*>(gradient_.scratch) + s * gradient_scratch_vectors;
+    }
+    V* value(Index s) const { return metric(s) + size; }
+    V* adjoint(Index s) const { return metric(s) + 2 * size; }
+
+    void add_to_sum(Index s, Index position, V amount) const {
+        reinterpret_cast<V*>(gradient_.sums)[gradient_.steps[s].first_sum + position] += amount;
+    }
+
+    void evaluate(Index s) const {
+        const Step<double>& step = block_.steps[s];
+        V* const out = value(s);
+        if (step.operation == Operation::term) {
+            Forward::measure(step, block_, row_, col_, metric(s));
+            for (Index i = 0; i < count_; ++i) {
+                out[i] = metric(s)[i];
+            }
+            apply_profile(step, count_, out);
+            return;
+        }
+        const V* const a = value(gradient_.steps[s].first_operand);
+        const V* const b = value(s - 1);
+        for (Index i = 0; i < count_; ++i) {
+            const V other = step.operation == Operation::scale ? broadcast(step.constant) : a[i];
+            out[i] = step.operation == Operation::add ? other + b[i] : other * b[i];
+        }
+    }
+
+    // Pairs past the block's edge get no weight.
+    void read_weights(Layout<const double> weights, V* out) const {
+        for (Index c = 0; c < vectors_; ++c) {
+            const Index col = col_ + c * lanes<double>;
+            for (int r = 0; r < Rows; ++r) {
+                V entries = {};
+                if (col + lanes<double> <= block_.cols) {
+                    entries = load(address(weights, row_ + r, col));
+                } else {
+                    for (Index lane = 0; col + lane < block_.cols; ++lane) {
+                        entries[lane] = *address(weights, row_ + r, col + lane);
+                    }
+                }
+                out[c * Rows + r] = entries;
+            }
+        }
+    }
+
+    void pass_to_operands(Index s) const {
+        const Step<double>& step = block_.steps[s];
+        const Index first = gradient_.steps[s].first_operand;
+        const V* const own = adjoint(s);
+        if (step.operation == Operation::scale) {
+            V sum = {};
+            for (Index i = 0; i < count_; ++i) {
+                sum += own[i] * value(s)[i];
+                adjoint(s - 1)[i] = own[i] * step.constant;
+            }
+            add_to_sum(s, by_scale, sum);
+            return;
+        }
+        const bool sum = step.operation == Operation::add;
+        for (Index i = 0; i < count_; ++i) {
+            adjoint(first)[i] = sum ? own[i] : own[i] * value(s - 1)[i];
+            adjoint(s - 1)[i] = sum ? own[i] : own[i] * value(first)[i];
+        }
+    }
+
+    // Turns the adjoint of the term's value into that of its metric.
+    [[gnu::noinline, gnu::flatten]] void pass_through_profile(Index s) const {
+        const Step<double>& step = block_.steps[s];
+        const double scale = step.profile == Profile::identity ? 1 : step.scale;
+        const double constant = step.constant;
+        Group scale_sum = 0.0;
+        Group constant_sum = 0.0;
+        // slope(s, k, weight) gives the profile's derivative by s = scale t, where its value is k.
+        const auto sweep = [&](auto slope) {
+            for (Index i = 0; i < count_; i += profile_width) {
+                const Group scaled =
+                    min(Group::load_from(metric(s) + i) * scale, Constants<double>::largest);
+                const Group weight = Group::load_from(adjoint(s) + i);
+                const Group passed = weight * slope(scaled, Group::load_from(value(s) + i), weight);
+                scale_sum = fma(passed, scaled, scale_sum);
+                (passed * scale).store_to(adjoint(s) + i);
+            }
+        };
+        using In = const Group&;
+        const auto root = [](In t) { return sqrt(min(t, 1e6)); };
+        switch (step.profile) {
+            case Profile::identity:
+                sweep([](In, In, In) { return Group(1.0); });
+                break;
+            case Profile::exponential:
+                sweep([](In, In k, In) { return -k; });
+                break;
+            case Profile::matern12:  // at the cusp, the distance has no derivative to multiply
+                sweep([=](In t, In k, In) { return if_less(0.0, t, k * -0.5 / root(t), 0.0); });
+                break;
+            case Profile::matern32:
+                sweep([=](In t, In k, In) { return k * -0.5 / (root(t) + 1.0); });
+                break;
+            case Profile::matern52:
+                sweep([=](In t, In k, In) {
+                    const Group r = root(t);
+                    return k * (r + 1.0) / fma(fma(r, -2.0, -6.0), r, -6.0);
+                });
+                break;
+            case Profile::rational_quadratic:
+                sweep([&](In t, In k, In weight) {
+                    constant_sum = fma(weight * k, log1p(t) * -constant, constant_sum);
+                    return k * -constant / (t + 1.0);
+                });
+                break;
+            case Profile::power:
+                sweep([&, degree = step.degree](In t, In, In weight) {
+                    const Group slope = degree == 1 ? Group(1.0)
+                                                    : whole_power(t + constant, degree - 1) *
+                                                          static_cast<double>(degree);
+                    constant_sum = fma(weight * slope, constant, constant_sum);
+                    return slope;
+                });
+                break;
+        }
+        for (int i = 0; i < profile_width; ++i) {
+            add_to_sum(s, by_scale, scale_sum.v[i]);
+            add_to_sum(s, by_constant, constant_sum.v[i]);
+        }
+    }
+
+    // The sum over the pairs of the adjoint times part(x, z), where x(k) and z(k) read feature k.
+    template <class Part>
+    MERCER_INLINE V weighted_sum(Index s, Part part) const {
+        const V* const weights = adjoint(s);
+        const Panels<const double> x = from(block_.x, row_, 0);
+        Panels<const double> z = from(block_.z, col_, 0);
+        V sums[Rows] = {};
+        for (Index c = 0; c < vectors_; ++c, z.data += z.stride) {
+            MERCER_UNROLL
+            for (int r = 0; r < Rows; ++r) {
+                const V amount = part([=](Index k) { return broadcast(*address(x, r, k)); },
+                                      [=](Index k) { return load(address(z, 0, k)); });
+                sums[r] = fma(weights[c * Rows + r], amount, sums[r]);
+            }
+        }
+        for (int r = 1; r < Rows; ++r) {
+            sums[0] += sums[r];
+        }
+        return sums[0];
+    }
+
+    [[gnu::noinline, gnu::flatten]] void pass_through_metric(Index s) const {
+        const Step<double>& step = block_.steps[s];
+        const GradientStep& wanted = gradient_.steps[s];
+        const auto weight = [&](Index j) { return step.weights == nullptr ? 1 : step.weights[j]; };
+        for (Index j = 0; wanted.by_feature && j < step.features; ++j) {
+            const Index k = step.first_feature + j;
+            const double w = weight(j);
+            const auto add = [&](auto part) {
+                add_to_sum(s, by_first_feature + j, weighted_sum(s, part));
+            };
+            if (step.metric == Metric::dot) {
+                add([=](auto x, auto z) { return x(k) * z(k); });
+            } else if (step.metric == Metric::manhattan) {
+                add([=](auto x, auto z) { return abs<double>(x(k) - z(k)) * w; });
+            } else {
+                add([=](auto x, auto z) { return (x(k) - z(k)) * w * ((x(k) - z(k)) * w); });
+            }
+        }
+        const Index circles = wanted.first_unwrapped < 0 ? 0 : step.features / 2;
+        for (Index j = 0; j < circles; ++j) {
+            const Index cosine = step.first_feature + j;
+            const Index sine = cosine + circles;
+            const Index unwrapped = wanted.first_unwrapped + j;
+            const V sum = weighted_sum(s, [=](auto x, auto z) {
+                return (x(unwrapped) - z(unwrapped)) * (x(sine) * z(cosine) - x(cosine) * z(sine));
+            });
+            add_to_sum(s, by_constant, sum * weight(j) * weight(j));
+        }
+    }
+
+    const KernelBlock<double>& block_;
+    const GradientSums& gradient_;
+    Index row_;
+    Index col_;
+    Index vectors_;
+    Index count_;
+};
+
+inline void kernel_gradient(const KernelBlock<double>& block, Layout<const double> weights,
+                            const GradientSums& gradient) {
+    [[maybe_unused]] const FlushSubnormals flush;
+    for_each_group<strip_rows>(block.rows, [&](auto rows, Index row) {
+        for (Index col = 0; col < block.cols; col += widest_strip * lanes<double>) {
+            GradientStrip<decltype(rows)::value>(block, gradient, row, col).add(weights);
+        }
+    });
+}
+
+}  // namespace
+}  // namespace mercer::simd

@@ -1,0 +1,273 @@
+#include "solvers/alpha_path.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+#include <vector>
+
+#include "linalg/shifted_inverses.hpp"
+#include "runtime/memory.hpp"
+#include "solvers/chain_inverse.hpp"
+#include "solvers/feature_rows.hpp"
+#include "solvers/preconditioners.hpp"
+
+namespace mercer {
+namespace {
+
+using Rows = ShiftedInverses::Rows;
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr double least_room = 1e-12;  // of 1 less a leverage; below it, that is rounding error
+constexpr Index task_rows = ExactRows::task_rows;
+
+// The reduction is faster to a wide band, and each row's recurrence along a narrow one.
+constexpr Index exact_width = simd::block_multiple;
+constexpr Index feature_width = simd::block_multiple / 2;
+
+Index slabs_at_once(const Team& team, Index rows) {
+    return 2 * Index{team.threads_for(times(rows, rows, rows))};
+}
+
+// From the diagonal of M, the system's inverse, and M times S y and perhaps s. With an intercept,
+// M loses its part along M s. Each row's error is then its entry of M S y over its diagonal entry.
+RowVector left_out_errors(const Vector& s, bool fit_intercept, Vector diagonal, Matrix products) {
+    const Index targets = products.cols() - (fit_intercept ? 1 : 0);
+    if (fit_intercept) {
+        const Vector response = products.col(targets);
+        const RowVector sums = s.transpose().lazyProduct(products);
+        diagonal -= response.cwiseProduct(response / sums[targets]);
+        products -= response.lazyProduct(sums / sums[targets]);
+    }
+    const Vector factors =
+        (s.array() > 0).select((diagonal.array() > 0).select(diagonal.cwiseInverse(), infinity), 0);
+    return (factors.asDiagonal() * products.leftCols(targets)).colwise().squaredNorm();
+}
+
+// Within one task. The rows are overwritten.
+Rows sums_for(Team& team, const BandReduction& band, const ShiftedInverses& inverses, Index count,
+              PanelMatrix<double> rows) {
+    band.rotate(team, count, rows.write());
+    Rows sums(inverses, count);
+    for (Index j = 0; j < band.blocks(); ++j) {
+        team.checkpoint();
+        sums.take(rows.read(0, j * band.width()));
+    }
+    return sums;
+}
+
+// For the rows of the identity, task_rows in each. Q is made a few columns at a time.
+std::vector<Rows> sums_for_identity(Team& team, const BandReduction& band,
+                                    const ShiftedInverses& inverses, Index shifts) {
+    const auto& kernels = microkernels<double>();
+    const Index n = band.padded_size();
+    std::vector<Rows> sums;
+    for (Index top = 0; top < band.size(); top += task_rows) {
+        sums.emplace_back(inverses, std::min(task_rows, band.size() - top));
+    }
+    std::vector<PanelMatrix<double>> slabs;
+    while (count_of(slabs) < std::min(slabs_at_once(team, n), ceil_div(n, task_rows))) {
+        slabs.emplace_back(task_rows, n);
+    }
+    Team::Span span(team, "leaving out");
+    for (Index first = 0; first < n; first += count_of(slabs) * task_rows) {
+        const Index cols = std::min(count_of(slabs) * task_rows, n - first);
+        span.cover(times(first) / times(n), times(first) / times(n));
+        team.for_each({"", times(2, cols, n, first + cols)}, ceil_div(cols, task_rows),
+                      [&](Index k) {
+                          band.store_transposed(team, first + k * task_rows,
+                                                std::min(task_rows, cols - k * task_rows),
+                                                slabs[static_cast<std::size_t>(k)]);
+                      });
+        team.for_each({"", times(3, cols, n, band.width(), shifts)}, count_of(sums), [&](Index k) {
+            Rows& own = sums[static_cast<std::size_t>(k)];
+            PanelMatrix<double> block(task_rows, band.width());
+            for (Index col = 0; col < cols; col += band.width()) {
+                const PanelMatrix<double>& slab = slabs[static_cast<std::size_t>(col / task_rows)];
+                kernels.transpose(own.squares.rows(), std::min(band.width(), cols - col),
+                                  transpose_of(slab.read(col % task_rows, k * task_rows)),
+                                  transpose_of(block.write()));
+                own.take(block.read());
+            }
+        });
+    }
+    span.finish();
+    return sums;
+}
+
+// Adds up errors(first row, count), which is alphas x targets, over all the rows.
+template <class Errors>
+Matrix sum_over_rows(Team& team, const Stage& stage, Index rows, Errors errors) {
+    Matrix total;
+    team.reduce(
+        stage, ceil_div(rows, task_rows),
+        [&](Index task) {
+            return errors(task * task_rows, std::min(task_rows, rows - task * task_rows));
+        },
+        [&](Index task, const Matrix& part) { total = task == 0 ? part : total + part; });
+    return total;
+}
+
+Matrix without_singular(const ShiftedInverses& inverses, Matrix errors) {
+    for (Index a = 0; a < errors.rows(); ++a) {
+        if (!inverses.regular(a)) {
+            errors.row(a).setConstant(infinity);
+        }
+    }
+    return errors;
+}
+
+}  // namespace
+
+double exact_path_bytes(const Team& team, Index rows, Index alphas, Index targets) {
+    return BandReduction::bytes(rows, exact_width) +
+           ShiftedInverses::bytes(rows, exact_width, alphas, targets + 1) +
+           Rows::bytes(rows + task_rows, exact_width, alphas, targets + 1) +
+           times(rows + exact_width, slabs_at_once(team, rows) * task_rows + 5 * targets,
+                 sizeof(double));
+}
+
+Matrix exact_path(Team& team, const ExactRows& exact, const RidgeProblem& problem,
+                  const Vector& alphas, const HeldOut* test) {
+    const Index n = problem.targets.rows();
+    const Index targets = problem.targets.cols();
+    const Index width = targets + (problem.fit_intercept ? 1 : 0);
+    const Vector s = problem.scaled(Vector::Ones(n));
+    Matrix y(n, width);
+    y.leftCols(targets) = problem.scaled(problem.targets);
+    y.rightCols(width - targets).colwise() = s;
+
+    const double unit = power_of_two_near(exact.largest_entry(team, problem));
+    const BandReduction band(team, system_triangle<double>(team, exact.gram(), problem, unit),
+                             exact_width);
+    const ShiftedInverses inverses(team, band, alphas / unit, y);
+    Matrix errors(alphas.size(), targets);
+    if (test == nullptr) {
+        const std::vector<Rows> sums = sums_for_identity(team, band, inverses, alphas.size());
+        for (Index a = 0; a < alphas.size(); ++a) {
+            Vector diagonal(n);
+            for (Index top = 0; top < n; top += task_rows) {
+                const Rows& own = sums[static_cast<std::size_t>(top / task_rows)];
+                diagonal.segment(top, own.squares.rows()) = own.squares.col(a);
+                y.middleRows(top, own.squares.rows()) = own.products.middleCols(a * width, width);
+            }
+            errors.row(a) = left_out_errors(s, problem.fit_intercept, std::move(diagonal), y);
+        }
+        return without_singular(inverses, errors);
+    }
+
+    // With M the inverse, b = s' M S y / s' M s, and a prediction is k' S M (S y - b s) + b.
+    PanelMatrix<double> s_row(1, band.padded_size());
+    pack(view(s).transposed(), s_row.write());
+    Matrix along_s;
+    team.for_each({"validating", 0}, 1, [&](Index) {
+        along_s = sums_for(team, band, inverses, 1, std::move(s_row)).products;
+    });
+    const Vector test_s = test->rows.scaled(Vector::Ones(test->x.rows));
+    const auto of_rows = [&](Index top, Index count) {
+        const Matrix fitted = sums_for(team, band, inverses, count,
+                                       exact.against(rows_of(test->x, top, count), problem))
+                                  .products /
+                              unit;
+        Matrix part(alphas.size(), targets);
+        for (Index a = 0; a < alphas.size(); ++a) {
+            for (Index t = 0; t < targets; ++t) {
+                Vector miss =
+                    test->rows.targets.col(t).segment(top, count) - fitted.col(a * width + t);
+                if (problem.fit_intercept) {
+                    const Index ones = a * width + targets;
+                    miss.array() -=
+                        along_s(a * width + t) / along_s(ones) * (1 - fitted.col(ones).array());
+                }
+                part(a, t) = miss.cwiseProduct(test_s.segment(top, count)).squaredNorm();
+            }
+        }
+        return part;
+    };
+    const Stage stage = exact.stage("validating", test->x.rows, times(2, n));
+    return without_singular(inverses, sum_over_rows(team, stage, test->x.rows, of_rows));
+}
+
+// With features that are centred exactly, the intercept only adds each row's share of the weight
+// to its leverage h. Leaving a row out divides its error by 1 - h.
+Matrix feature_path(Team& team, const FeatureState& features, const ConstView& x,
+                    const RidgeProblem& problem, const Vector& alphas, const HeldOut* test) {
+    const Index m = features.width;
+    const Index targets = problem.targets.cols();
+    const Index threads = team.threads_for(times(x.rows, m, m));
+    check_memory(features.bytes + normal_matrix_bytes<double>(team, x.rows, m) +
+                     BandReduction::bytes(m, feature_width) +
+                     ShiftedInverses::bytes(m, feature_width, alphas.size(), targets) +
+                     Rows::bytes(threads * task_rows, feature_width, alphas.size(), targets) +
+                     times(x.rows, targets + 3, sizeof(double)),
+                 text("Validating with ", m, " features").c_str(), "Lower n_components",
+                 team.execution());
+    RidgeProblem weights;
+    weights.root_weights = problem.root_weights;
+    const double total = problem.weighted() ? problem.root_weights.squaredNorm() : times(x.rows);
+    const Vector offsets =
+        problem.fit_intercept ? mean_features(team, features, x, problem.root_weights) : Vector();
+    const Triangle<double>* const factor = features.factor_or_null();
+
+    Moments<double> moments = target_moments(problem, m);
+    Triangle<double> normal =
+        FeatureRows<double>(team, features, factor, x, weights, offsets).normal(x.rows, &moments);
+    const double unit = power_of_two_near(normal.diagonal().maxCoeff());
+    if (!std::isfinite(normal.diagonal().sum())) {
+        throw_kernel_overflow();
+    }
+    normal.scale(1 / unit);
+    const BandReduction band(team, std::move(normal), feature_width);
+    const ShiftedInverses inverses(team, band, alphas / unit, moments.sum / unit);
+
+    const RidgeProblem& rows = test == nullptr ? problem : test->rows;
+    const ConstView points = test == nullptr ? x : test->x;
+    weights.root_weights = rows.root_weights;
+    const FeatureRows<double> source(team, features, factor, points, weights, offsets);
+    const Vector s = rows.scaled(Vector::Ones(points.rows));
+    const auto of_rows = [&](Index top, Index count) {
+        const Rows sums =
+            sums_for(team, band, inverses, count, source.sketch(points.rows, top, count));
+        const Vector own_s = s.segment(top, count);
+        const Matrix y = own_s.asDiagonal() * rows.targets.middleRows(top, count);
+        Matrix part(alphas.size(), targets);
+        for (Index a = 0; a < alphas.size(); ++a) {
+            Vector room = Vector::Ones(count);
+            if (test == nullptr) {
+                room -= sums.squares.col(a) / unit +
+                        own_s.cwiseAbs2() * (problem.fit_intercept ? 1 / total : 0);
+            }
+            const Vector factors =
+                (room.array() > least_room).select(room.cwiseInverse(), infinity);
+            part.row(a) =
+                (factors.asDiagonal() * (y - sums.products.middleCols(a * targets, targets)))
+                    .colwise()
+                    .squaredNorm();
+        }
+        return part;
+    };
+    const Stage stage =
+        features.stage("validating", points.rows, times(3, m + feature_width * alphas.size()));
+    return without_singular(inverses, sum_over_rows(team, stage, points.rows, of_rows));
+}
+
+Matrix chain_path(Team& team, const Chain& chain, const ConstView& x, const RidgeProblem& problem,
+                  const Vector& alphas) {
+    const Index targets = problem.targets.cols();
+    const Stage stage{"leaving out", times(x.rows, targets + 1, alphas.size(), 3000)};
+    check_memory(ChainInverse::bytes(chain, x.rows, targets, team.threads_for(stage.flops)),
+                 "The state-space solver", "Lower n_jobs, or fit fewer rows or targets",
+                 team.execution());
+    const ChainInverse inverse(team, chain, x, problem);
+    const Vector s = inverse.root_weights();
+    Matrix errors(alphas.size(), targets);
+    team.for_each(stage, alphas.size(), [&](Index a) {
+        Vector diagonal;
+        Matrix products;
+        inverse.apply(team, alphas[a], diagonal, products);
+        errors.row(a) =
+            left_out_errors(s, problem.fit_intercept, std::move(diagonal), std::move(products));
+    });
+    return errors;
+}
+
+}  // namespace mercer
