@@ -7,8 +7,10 @@
 
 #include <cstddef>
 #include <optional>
+#include <tuple>
 
 #include "gil.hpp"
+#include "mercer/detail/basis.hpp"
 #include "mercer/execution.hpp"
 
 namespace mercer::bindings {
@@ -26,6 +28,13 @@ template <class T>
 const T* or_null(const std::optional<T>& value) {
     return value ? &*value : nullptr;
 }
+
+// X, y and perhaps the weights.
+using Rows = std::tuple<py::array, py::array, std::optional<py::array>>;
+detail::Data data_of(const Rows& rows);
+
+// A Kernel, a FeatureMap, or None where X is the Gram matrix.
+detail::Basis basis_of(const py::object& basis);
 
 // A new row-major array, within the memory budget.
 struct Result {
@@ -48,5 +57,6 @@ void bind_runtime(py::module_& module);
 void bind_kernels(py::module_& module);
 void bind_features(py::module_& module);
 void bind_models(py::module_& module);
+void bind_processes(py::module_& module);
 
 }  // namespace mercer::bindings

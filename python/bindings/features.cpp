@@ -51,11 +51,13 @@ void bind_features(py::module_& module) {
         .def("factor", factor);
 
     module.def("nystrom", [](const Kernel& kernel, const py::array& x,
+                             const std::optional<py::array>& sample_weight,
                              const FeatureOptions& options, const Resources& resources) {
         const Execution execution = resources.execution();
         const auto points = view_of(x);
+        const auto weights = view_of(sample_weight);
         const WithoutGil released;
-        return detail::nystrom(kernel, points, nullptr, options, execution);
+        return detail::nystrom(kernel, points, or_null(weights), options, execution);
     });
     module.def("nystrom_at",
                [](const Kernel& kernel, const py::array& z, const Resources& resources) {

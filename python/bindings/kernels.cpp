@@ -122,8 +122,9 @@ void bind_kernels(py::module_& module) {
     module.def("series", series_of);
     module.def("block_kernel", block_kernel_of);
     module.def("constant", constant);
-    module.def("median_distance",
-               [](const py::array& x) { return detail::median_distance(view_of(x)); });
+    module.def("median_distance", [](const py::array& x, const std::optional<py::array>& weights) {
+        return detail::median_distance(view_of(x), or_null(view_of(weights)));
+    });
 }
 
 }  // namespace mercer::bindings

@@ -5,6 +5,7 @@
 #include "bindings.hpp"
 #include "mercer/min_kernel_ridge.hpp"
 #include "mercer/ridge.hpp"
+#include "mercer/selection.hpp"
 
 namespace mercer::bindings {
 namespace {
@@ -35,6 +36,22 @@ Model fit(const Basis* basis, const py::array& x, const py::array& y,
     const auto weights = view_of(sample_weight);
     const WithoutGil released;
     return detail::fit_ridge(basis, points, targets, or_null(weights), options);
+}
+
+py::array validation_errors(const py::object& kernel, const Rows& train,
+                            const std::optional<Rows>& test, const std::vector<double>& alphas,
+                            RidgeOptions options, const Resources& resources) {
+    options.execution = resources.execution();
+    const detail::Basis basis = basis_of(kernel);
+    const detail::Data data = data_of(train);
+    const auto held_out = test ? std::optional(data_of(*test)) : std::nullopt;
+    py::array_t<double> errors({static_cast<Index>(alphas.size()), data.y.cols});
+    double* const out = errors.mutable_data();
+    {
+        const WithoutGil released;
+        detail::validation_errors(basis, data, or_null(held_out), alphas, options, out);
+    }
+    return std::move(errors);
 }
 
 py::dict summary(const Model& model) {
@@ -76,9 +93,11 @@ void bind_ridge(py::module_& module) {
 
     module.def("fit_ridge", fit<Kernel>);
     module.def("fit_ridge_on", fit<FeatureMap>);
-    module.def("explain_shortfall", [](const Model& model, const RidgeOptions& options) {
-        return detail::explain_shortfall(model.summary(), options);
-    });
+    module.def("validation_errors", validation_errors);
+    module.def("explain_shortfall",
+               [](const Model& model, const RidgeOptions& options, const char* alpha) {
+                   return detail::explain_shortfall(model.summary(), options, alpha);
+               });
 }
 
 struct FittedKnots {

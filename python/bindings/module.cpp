@@ -23,4 +23,5 @@ PYBIND11_MODULE(_core, module) {
     mercer::bindings::bind_kernels(module);
     mercer::bindings::bind_features(module);
     mercer::bindings::bind_models(module);
+    mercer::bindings::bind_processes(module);
 }

@@ -66,6 +66,18 @@ py::array array_of(const detail::ConstView& doubles, py::handle owner) {
                                static_cast<const double*>(doubles.data), owner);
 }
 
+detail::Data data_of(const Rows& rows) {
+    const auto& [x, y, weights] = rows;
+    return {view_of(x), view_of(y), view_of(weights)};
+}
+
+detail::Basis basis_of(const py::object& basis) {
+    if (py::isinstance<FeatureMap>(basis)) {
+        return basis.cast<const FeatureMap&>();
+    }
+    return basis.is_none() ? detail::Basis() : basis.cast<const Kernel&>();
+}
+
 Result::Result(Index rows, Index cols, Precision precision, const Execution& execution)
     : array([&] {
           detail::check_result_size(rows, cols, precision, execution);

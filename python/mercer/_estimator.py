@@ -1,5 +1,6 @@
 """What every estimator and transformer shares: fitted state, checks of new points, and pickles."""
 
+import copy
 import inspect
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar
@@ -16,6 +17,8 @@ from mercer.kernels import Kernel
 
 # Raise this when the meaning of a pickled attribute changes, and migrate in __setstate__.
 STATE_VERSION = 1
+
+_CORE_COPIES = ("_native", "_process")
 
 
 class Estimator(BaseEstimator):
@@ -45,7 +48,7 @@ class Estimator(BaseEstimator):
 
     def _replace_fit(self, fitted: dict[str, Any], native: object = None) -> None:
         """The last step of a fit, so that one which fails changes nothing."""
-        for name in [*self._MIRRORED, "feature_names_in_", "_native"]:
+        for name in [*self._MIRRORED, "feature_names_in_", *_CORE_COPIES]:
             self.__dict__.pop(name, None)
         for name, value in fitted.items():
             self._adopt(name, value)
@@ -62,7 +65,7 @@ class Estimator(BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: value for name, value in self.__dict__.items() if name != "_native"}
+        state = {name: value for name, value in self.__dict__.items() if name not in _CORE_COPIES}
         return {**state, "_state_version": STATE_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -85,6 +88,15 @@ class Estimator(BaseEstimator):
             assert_all_finite(points, input_name="X")  # scikit-learn reports NaN before the shape
         validate_data(self, X, reset=False, skip_check_array=True)
         return points
+
+
+class ShowsKernel(Estimator):
+    @property
+    def kernel_(self) -> Any:
+        """A copy of the kernel as it was fitted, or the name or function of one the core lacks."""
+        check_is_fitted(self)
+        kernel = self._fitted_kernel
+        return copy.deepcopy(kernel) if isinstance(kernel, Kernel) else kernel["metric"]
 
 
 def describe_features(X: Data) -> dict[str, Any]:

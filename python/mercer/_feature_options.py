@@ -27,7 +27,7 @@ def fix_draws(n_components: object, sampling: str, random_state: Any) -> Draws:
     return Draws(
         n_components=as_whole(n_components, "n_components"),
         sampling=sampling,
-        seed=_seed(random_state),
+        seed=as_seed(random_state),
     )
 
 
@@ -60,7 +60,7 @@ def given_centers(centers: Data, kernel: Kernel | _pairwise.Pairwise, X: Data, w
     return points
 
 
-def _seed(random_state: Any) -> int:
+def as_seed(random_state: Any) -> int:
     # A whole number is the seed itself, so that C++ makes the same draws from it.
     if isinstance(random_state, Integral):
         if not 0 <= int(random_state) < 2**64:

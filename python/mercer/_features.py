@@ -1,6 +1,5 @@
 """Transformers whose features' inner products are, or approximate, a kernel."""
 
-import copy
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable
@@ -15,21 +14,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from mercer import _core, _operands, _pairwise
 from mercer._arrays import Array, Data, as_points, to_dense
-from mercer._estimator import Estimator, describe_features
+from mercer._estimator import ShowsKernel, describe_features
 from mercer._feature_options import Draws, draw_features, feature_options, fix_draws, given_centers
 from mercer._runtime import DEFAULT_RESOURCES
 from mercer.kernels import RBF, Kernel, Polynomial
 
 
-class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, ABC):
+class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ShowsKernel, ABC):
     _n_features_out: int
-
-    @property
-    def kernel_(self) -> Any:
-        """A copy of the kernel as it was fitted, or the name or function of one the core lacks."""
-        check_is_fitted(self)
-        kernel = self._fitted_kernel
-        return copy.deepcopy(kernel) if isinstance(kernel, Kernel) else kernel["metric"]
 
     def transform(self, X: Data) -> Array:
         """The features of each row: computed in float64, and rounded to float32 if X is float32."""
@@ -148,7 +140,7 @@ class Nystrom(_Transformer):
             _operands.require_gram_matrix(kernel, points)
             core = _operands.for_core(kernel, points, given, resources)
             if core.centers is None:
-                native = _core.nystrom(core.kernel, core.points, options, resources)
+                native = _core.nystrom(core.kernel, core.points, None, options, resources)
                 indices = np.array(native.center_indices())[native.kept()]
             else:
                 native = _core.nystrom_at(core.kernel, core.centers, resources)
@@ -341,4 +333,4 @@ def _kernel_or_default(kernel: Any, gamma: Any, points: Any, resources: _core.Re
         return kernel
     if gamma is not None:
         return "rbf"
-    return RBF(_core.median_distance(to_dense(points, "X", resources)))
+    return RBF(_core.median_distance(to_dense(points, "X", resources), None))

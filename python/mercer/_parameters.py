@@ -36,6 +36,11 @@ def as_whole(value: object, name: str) -> int:
     return int(number)
 
 
+def as_count(value: object, name: str, *, least: int = 1) -> int:
+    as_finite(value, name, least=least)
+    return as_whole(value, name)
+
+
 def as_flag(value: object, name: str) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, got {value!r}")

@@ -1,37 +1,21 @@
 """Kernel ridge regression."""
 
 import time
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import ArrayLike
-from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Bunch
 
-from mercer import _core, _pairwise
-from mercer._arrays import Array, Data, as_columns, as_points, as_weights
+from mercer import _pairwise
+from mercer._arrays import Array, Data
 from mercer._estimator import describe_features
-from mercer._feature_options import feature_options, fix_draws, given_centers
-from mercer._parameters import as_choice, as_flag, as_real, as_reals, as_whole
-from mercer._predictor import Predictor
-from mercer._ridge_fits import Fit, Problem, fit_exactly, fit_on_centers, fit_on_random_features
+from mercer._parameters import as_flag, as_reals
+from mercer._regressor import Regressor, fitted_attributes, ridge_options, warn_about
+from mercer._ridge_fits import Problem, fit_ridge
 from mercer.kernels import Kernel
 
-_SOLVERS = {
-    "auto": _core.Solver.automatic,
-    "cholesky": _core.Solver.cholesky,
-    "cg": _core.Solver.cg,
-    "state_space": _core.Solver.state_space,
-}
-_APPROXIMATIONS = {
-    "nystrom": _core.Approximation.nystrom,
-    "random_features": _core.Approximation.random_features,
-}
 
-
-class KernelRidge(MultiOutputMixin, RegressorMixin, Predictor):
+class KernelRidge(Regressor):
     """Kernel ridge regression at any size; a replacement for scikit-learn's.
 
     Minimises sum_i w_i (y_i - f(x_i) - b)^2 + alpha |f|^2, in float64 whatever the input's type.
@@ -151,35 +135,19 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Predictor):
         A fit that fails or is interrupted leaves the estimator as it was.
         """
         start = time.perf_counter()
-        # An exact fit leaves the caller's random numbers alone.
-        seed = 0 if self.approximation is None else self.random_state
-        draws, options = fix_draws(self.n_components, self.sampling, seed), self._options()
-        options.features = feature_options(draws, self.centers)
-        if y is None:
-            raise ValueError("KernelRidge requires y to be passed, but the target y is None")
-        points, targets = as_points(X, "X"), as_columns(y, "y")
-        weights = as_weights(sample_weight, points.shape[0])
-        features = describe_features(X)
-        is_random = self.approximation == "random_features"
+        route = self._route(as_flag(self.fit_intercept, "fit_intercept"))
+        options = ridge_options(route, as_reals(self.alpha, "alpha"))
+        rows, features = self._rows(X, y, sample_weight), describe_features(X)
         named = self.gamma, self.degree, self.coef0, self.kernel_params
-        kernel = _pairwise.resolve_kernel(self.kernel, *named, points, keep_sparse=not is_random)
+        keep_sparse = self.approximation != "random_features"
+        kernel = _pairwise.resolve_kernel(self.kernel, *named, rows.x, keep_sparse=keep_sparse)
+        given = self._given_centers(kernel, X, rows)
         with self._resources() as resources:
-            problem = Problem(targets, weights, options, resources)
-            if is_random:
-                fit = fit_on_random_features(
-                    _pairwise.with_random_features(kernel), points, problem
-                )
-            elif self.approximation == "nystrom":
-                given = given_centers(self.centers, kernel, X, points.shape[1])
-                fit = fit_on_centers(kernel, points, given, problem)
-            else:
-                fit = fit_exactly(kernel, points, problem)
-        _warn_about(fit, options)
-
-        fitted = _attributes(fit, single=targets.ndim == 1, seconds=time.perf_counter() - start)
-        fitted |= {"_fitted_kernel": kernel, "_draws": draws if is_random else None}
-        on_row_numbers = self.approximation == "nystrom" and not isinstance(kernel, Kernel)
-        self._replace_fit(features | fitted, None if on_row_numbers else fit.model)
+            fit = fit_ridge(
+                kernel, rows.x, given, Problem(rows.y, rows.weights, options, resources)
+            )
+        warn_about(fit, options)
+        self._keep(features | fitted_attributes(fit, kernel, route, rows, start), fit)
         return self
 
     def predict(self, X: Data) -> Array:
@@ -188,51 +156,3 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Predictor):
         With kernel="precomputed", X holds the kernel between the new and the training points.
         """
         return self._evaluate(X)
-
-    def _options(self) -> _core.RidgeOptions:
-        options = _core.RidgeOptions()
-        alphas = as_reals(self.alpha, "alpha")
-        if len(alphas) == 1:
-            options.alpha = alphas[0]
-        else:
-            options.alpha_per_target = alphas
-        options.fit_intercept = as_flag(self.fit_intercept, "fit_intercept")
-        options.solver = as_choice(self.solver, "solver", _SOLVERS)
-        options.tol = None if self.tol is None else as_real(self.tol, "tol")
-        options.max_iter = None if self.max_iter is None else as_whole(self.max_iter, "max_iter")
-        if self.approximation is not None:
-            options.approximation = as_choice(self.approximation, "approximation", _APPROXIMATIONS)
-        options.require_convergence = False
-        return options
-
-
-def _attributes(fit: Fit, *, single: bool, seconds: float) -> dict[str, Any]:
-    coef, intercept, norm, summary, primal = fit.solution
-    if single:
-        coef, intercept, norm = coef.ravel(), intercept.item(), norm.item()
-    function = (
-        {"coef_": coef} if fit.centers is None else {"X_fit_": fit.centers, "dual_coef_": coef}
-    )
-    return {
-        **function,
-        "_primal": primal,
-        "_chain": fit.model.chain() if fit.model and summary["solver"] == "state_space" else None,
-        "intercept_": intercept,
-        "rkhs_norm_": norm,
-        "summary_": Bunch(**{**summary, "seconds": seconds}),
-        "n_iter_": summary["iterations"],
-    }
-
-
-def _warn_about(fit: Fit, options: _core.RidgeOptions) -> None:
-    summary = fit.solution.summary
-    if fit.model is None:
-        warnings.warn(
-            "Singular matrix: the kernel matrix plus alpha is not positive definite, so this is "
-            f"the least-squares solution (relative residual {summary['residual']:.1e}). "
-            "Raise alpha, or scale the features.",
-            UserWarning,
-            stacklevel=3,
-        )
-    elif not summary["converged"]:
-        warnings.warn(_core.explain_shortfall(fit.model, options), ConvergenceWarning, stacklevel=3)

@@ -24,7 +24,18 @@ class Fit(NamedTuple):
     model: _core.Model | None  # None if the solution is not the core's
 
 
-def fit_exactly(kernel: Kernel | _pairwise.Pairwise, points: Any, problem: Problem) -> Fit:
+def fit_ridge(
+    kernel: Kernel | _pairwise.Pairwise, points: Any, given: Any, problem: Problem
+) -> Fit:
+    """`given` is the caller's own centres, or None."""
+    if problem.options.approximation == _core.Approximation.random_features:
+        return _fit_on_random_features(_pairwise.with_random_features(kernel), points, problem)
+    if problem.options.approximation == _core.Approximation.nystrom:
+        return _fit_on_centers(kernel, points, given, problem)
+    return _fit_exactly(kernel, points, problem)
+
+
+def _fit_exactly(kernel: Kernel | _pairwise.Pairwise, points: Any, problem: Problem) -> Fit:
     y, weights, options, resources = problem
     if isinstance(kernel, Kernel):
         native, x = kernel._build(), to_dense(points, "X", resources)
@@ -37,7 +48,7 @@ def fit_exactly(kernel: Kernel | _pairwise.Pairwise, points: Any, problem: Probl
     return Fit(solution, points if _pairwise.is_precomputed(kernel) else points.copy(), model)
 
 
-def fit_on_centers(
+def _fit_on_centers(
     kernel: Kernel | _pairwise.Pairwise, points: Any, given: Any, problem: Problem
 ) -> Fit:
     y, weights, options, resources = problem
@@ -49,7 +60,7 @@ def fit_on_centers(
         _core.check_ridge_problem(points.shape[0], y, weights, options)
         features = _core.nystrom_at(core.kernel, core.centers, resources)
         model = _core.fit_ridge_on(features, core.points, *problem)
-    solution = _solution_of(model, model.dual_coef())
+    solution = solution_of(model, model.dual_coef())
     if isinstance(kernel, Kernel):
         return Fit(solution, model.centers(), model)
     if not _pairwise.is_precomputed(kernel):
@@ -57,12 +68,12 @@ def fit_on_centers(
     return Fit(solution, model.centers().ravel().astype(np.intp), model)
 
 
-def fit_on_random_features(kernel: Kernel, points: Any, problem: Problem) -> Fit:
+def _fit_on_random_features(kernel: Kernel, points: Any, problem: Problem) -> Fit:
     model = _core.fit_ridge(kernel._build(), to_dense(points, "X", problem.resources), *problem)
-    return Fit(_solution_of(model, model.coef()), None, model)
+    return Fit(solution_of(model, model.coef()), None, model)
 
 
-def _solution_of(model: _core.Model, coef: Array) -> Solution:
+def solution_of(model: _core.Model, coef: Array) -> Solution:
     summary = model.summary()
     primal = model.coef() if summary["solver"] == "primal" else None
     return Solution(coef, model.intercept().ravel(), model.rkhs_norm().flatten(), summary, primal)
@@ -74,7 +85,7 @@ def _solve_or_fall_back(
     y, weights, options, resources = problem
     with suppress(_core.SingularError):
         model = _core.fit_ridge(kernel, x, y, weights, options, resources.beside(held))
-        return _solution_of(model, model.dual_coef()), model
+        return solution_of(model, model.dual_coef()), model
     if not options.alpha_per_target:
         return _least_squares.solve(kernel, x, *problem), None
 

@@ -54,3 +54,15 @@ def points(rng, n, dtype=np.float64):
 def name(value):
     """A test id without the address of a function."""
     return " ".join(repr(value).split(" at 0x")[0].split())
+
+
+def problem(rng, n, targets=None, weighted=False):
+    """Points, targets and perhaps weights, a few of them zero."""
+    X = points(rng, n)
+    y = (
+        2
+        + np.sin(X @ rng.normal(size=(3, targets or 1)))
+        + 0.2 * rng.normal(size=(n, targets or 1))
+    )
+    weights = rng.uniform(0.2, 3, n) * (np.arange(n) % 7 != 3) if weighted else None
+    return X, y if targets else y.ravel(), weights

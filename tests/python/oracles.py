@@ -137,3 +137,30 @@ def precise_ridge(kernel, points, targets, alpha, where, fit_intercept=False):
         *coef, b = _eliminate([*rows, [one] * len(x) + [1 - one, 0 * one]])
         f = [b + sum(c * k(s, Decimal(t)) for c, s in zip(coef, x, strict=True)) for t in where]
     return np.array(coef, dtype=float), np.array(f, dtype=float)
+
+
+def posterior(K, cross, prior, y, noise, weights=None):
+    """The mean and covariance at new points, for a prior mean of zero."""
+    w = np.ones(len(K)) if weights is None else weights
+    explained = np.linalg.solve(w[:, None] * K + noise * np.eye(len(K)), w[:, None] * cross.T)
+    return explained.T @ y, prior - cross @ explained
+
+
+def log_likelihood(K, y, noise, weights=None):
+    w = np.ones(len(K)) if weights is None else weights
+    covariance = (K + np.diag(noise / np.where(w > 0, w, 1)))[np.ix_(w > 0, w > 0)]
+    y = y[w > 0].reshape(len(covariance), -1)
+    volume = np.linalg.slogdet(2 * np.pi * covariance)[1]
+    return -(np.sum(y * np.linalg.solve(covariance, y)) + y.shape[1] * volume) / 2
+
+
+def validation_errors(K, y, alphas, splits, weights=None, fit_intercept=True):
+    """Weighted mean squares, alphas x targets, from a real fit for each split."""
+    w = np.ones(len(K)) if weights is None else weights
+    y = y.reshape(len(K), -1)
+    errors = np.zeros((len(alphas), y.shape[1]))
+    for train, test in splits:
+        for row, alpha in zip(errors, alphas, strict=True):
+            coef, b = ridge(K[np.ix_(train, train)], y[train], alpha, w[train], fit_intercept)
+            row += w[test] @ (K[np.ix_(test, train)] @ coef + b - y[test]) ** 2
+    return errors / sum(w[test].sum() for _, test in splits)

@@ -115,3 +115,38 @@ def test_frames_must_agree_on_their_columns():
     frame = pd.DataFrame(X, columns=["a", "b"])
     with pytest.raises(ValueError, match="same columns"):
         RBF()(frame, frame[["b", "a"]])
+
+
+def test_hyperparameters_are_named_in_order():
+    kernel = 2 * kernels.RationalQuadratic([3, 4], 5) + kernels.Polynomial(2, 6, 7) * kernels.Min()
+    assert list(kernel.hyperparameters.items()) == [
+        ("k1__k1__constant_value", 2),
+        ("k1__k2__length_scale[0]", 3),
+        ("k1__k2__length_scale[1]", 4),
+        ("k1__k2__shape", 5),
+        ("k2__k1__gamma", 6),
+        ("k2__k1__coef0", 7),
+    ]
+
+
+def test_bounds_are_parameters_like_the_others():
+    kernel = kernels.RBF([1, 2], bounds={"length_scale": np.array([[0.1, 10], [1, 3]])})
+    assert clone(kernel) == kernel != kernels.RBF([1, 2])
+    assert kernel != kernels.RBF([1, 2], bounds={"length_scale": (0.1, 10)})
+
+
+@pytest.mark.parametrize(
+    ("bounds", "message"),
+    [
+        ({"period": "fixed"}, "tunes"),
+        ({"length_scale": "free"}, "'fixed'"),
+        ({"length_scale": (0, 1)}, "0 < low"),
+        ({"length_scale": (2, 1)}, "low <= high"),
+        ({"length_scale": [(1, 2)] * 3}, "a pair for each"),
+        ({"length_scale": ("1", "2")}, "real number"),
+        ("fixed", "must be a dict"),
+    ],
+)
+def test_bad_bounds(bounds, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        kernels.RBF([1, 2], bounds=bounds)

@@ -1,17 +1,27 @@
 """What every kernel can do, and the algebra of kernels."""
 
+import copy
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 
 from mercer import _core
 from mercer._arrays import Array, Data, as_columns, as_points, require_same_columns, to_dense
-from mercer._parameters import as_items, as_real, as_whole
+from mercer._parameters import as_items, as_real, as_reals, as_whole
 from mercer._runtime import DEFAULT_RESOURCES, use_resources
+from mercer.kernels._bounds import Bounds, Tunable, tunables_of
+
+if TYPE_CHECKING:
+    # With scikit-learn's untyped base, a type checker would take `2.0 * kernel` for a float.
+    class BaseEstimator:
+        def get_params(self, deep: bool = True) -> dict[str, Any]: ...
+        def set_params(self, **params: Any) -> Any: ...
+else:
+    from sklearn.base import BaseEstimator
 
 
 class Kernel(BaseEstimator, ABC):
@@ -20,6 +30,9 @@ class Kernel(BaseEstimator, ABC):
     Kernels add and multiply with each other and with positive numbers. Their parameters are
     reached as an estimator's are, so `clone` and grid search work. Results are float32 if every
     input is float32, else float64. `n_jobs` and `max_memory` mean what they do in `KernelRidge`.
+
+    `bounds` limits tuning: {"period": "fixed", "length_scale": (0.1, 10)}. A parameter with many
+    values takes one pair, or a pair for each.
     """
 
     __array_ufunc__ = None  # lets np.float64(2) * kernel reach __rmul__
@@ -27,6 +40,19 @@ class Kernel(BaseEstimator, ABC):
     @abstractmethod
     def _build(self) -> _core.Kernel:
         """Check the parameters as they are now, and give the core's kernel."""
+
+    @abstractmethod
+    def _tunables(self) -> list[Tunable]:
+        """In the order of the core's gradient."""
+
+    @abstractmethod
+    def _with_values(self, values: Iterator[float]) -> "Kernel":
+        """A new kernel that takes one of these for each of its tunables."""
+
+    @property
+    def hyperparameters(self) -> dict[str, float]:
+        """The continuous parameters by name, in the order of a likelihood's gradient."""
+        return {tunable.name: tunable.value for tunable in self._tunables()}
 
     def __call__(
         self,
@@ -89,16 +115,31 @@ class Kernel(BaseEstimator, ABC):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Kernel) or type(self) is not type(other):
             return False
-        theirs = other.get_params(deep=False)
-        return all(
-            value == theirs[name]
-            if isinstance(value, Kernel)
-            else np.array_equal(value, theirs[name])
-            for name, value in self.get_params(deep=False).items()
-        )
+        return _same(self.get_params(deep=False), other.get_params(deep=False))
 
 
-class ColumnKernel(Kernel):
+class _Leaf(Kernel):
+    _TUNED: ClassVar[tuple[str, ...]] = ()
+
+    bounds: Bounds = None
+
+    def _tunables(self) -> list[Tunable]:
+        return tunables_of({name: getattr(self, name) for name in self._TUNED}, self.bounds)
+
+    def _with_values(self, values: Iterator[float]) -> Kernel:
+        kernel = copy.deepcopy(self)
+        for name in self._TUNED:
+            old = getattr(self, name)
+            new = [float(next(values)) for _ in as_reals(old, name)]
+            setattr(kernel, name, new if np.ndim(old) else new[0])
+        return kernel
+
+    def _check_bounds(self) -> None:
+        if self.bounds is not None:
+            self._tunables()
+
+
+class ColumnKernel(_Leaf):
     """A kernel on the features in `columns`, or on all of them."""
 
     columns: ArrayLike | None
@@ -108,20 +149,25 @@ class ColumnKernel(Kernel):
 
     def _build(self) -> _core.Kernel:
         kernel = self._build_unrestricted()
+        self._check_bounds()
         if self.columns is None:
             return kernel
         items = as_items(self.columns, "columns")
         return kernel.on_columns([as_whole(item, "a position in columns") for item in items])
 
 
-class Constant(Kernel):
+class Constant(_Leaf):
     """k(x, z) = constant_value, which is positive."""
 
-    def __init__(self, constant_value: float = 1.0) -> None:
+    _TUNED = ("constant_value",)
+
+    def __init__(self, constant_value: float = 1.0, *, bounds: Bounds = None) -> None:
         self.constant_value = constant_value
+        self.bounds = bounds
         self._build()
 
     def _build(self) -> _core.Kernel:
+        self._check_bounds()
         return _core.constant(as_real(self.constant_value, "constant_value"))
 
 
@@ -136,6 +182,18 @@ class _Pair(Kernel):
             if not isinstance(operand, Kernel):
                 raise TypeError(f"{name} must be a kernel from mercer.kernels, got {operand!r}")
         return self.k1, self.k2
+
+    def _tunables(self) -> list[Tunable]:
+        return [
+            tunable._replace(name=f"k{side}__{tunable.name}")
+            for side, operand in enumerate(self._operands(), 1)
+            for tunable in operand._tunables()
+        ]
+
+    def _with_values(self, values: Iterator[float]) -> Kernel:
+        pair = copy.copy(self)
+        pair.k1, pair.k2 = (operand._with_values(values) for operand in self._operands())
+        return pair
 
 
 class Sum(_Pair):
@@ -158,6 +216,12 @@ class Product(_Pair):
 
     def __repr__(self) -> str:
         return f"{_bracket(self.k1, Sum)} * {_bracket(self.k2, _Pair)}"
+
+
+def _same(a: Any, b: Any) -> bool:
+    if isinstance(a, dict) and isinstance(b, dict):
+        return a.keys() == b.keys() and all(_same(a[name], b[name]) for name in a)
+    return a == b if isinstance(a, Kernel) else np.array_equal(a, b)
 
 
 def _bracket(kernel: Kernel, kind: type) -> str:

@@ -5,11 +5,13 @@ from numpy.typing import ArrayLike
 from mercer import _core
 from mercer._parameters import as_real, as_whole
 from mercer.kernels._base import ColumnKernel
+from mercer.kernels._bounds import Bounds
 
 
 class _Plain(ColumnKernel):
-    def __init__(self, *, columns: ArrayLike | None = None) -> None:
+    def __init__(self, *, columns: ArrayLike | None = None, bounds: Bounds = None) -> None:
         self.columns = columns
+        self.bounds = bounds
         self._build()
 
 
@@ -30,6 +32,8 @@ class Min(_Plain):
 class Polynomial(_Plain):
     """(gamma x . z + coef0)^degree, for a whole degree >= 1, gamma > 0 and coef0 >= 0."""
 
+    _TUNED = ("gamma", "coef0")
+
     def __init__(
         self,
         degree: int,
@@ -37,11 +41,12 @@ class Polynomial(_Plain):
         coef0: float = 1.0,
         *,
         columns: ArrayLike | None = None,
+        bounds: Bounds = None,
     ) -> None:
         self.degree = degree
         self.gamma = gamma
         self.coef0 = coef0
-        super().__init__(columns=columns)
+        super().__init__(columns=columns, bounds=bounds)
 
     def _build_unrestricted(self) -> _core.Kernel:
         return _core.polynomial(
@@ -60,9 +65,11 @@ class ArcCosine(_Plain):
     - order 1 (s is ReLU): |x| |z| (sin t + (pi - t) cos t) / pi
     """
 
-    def __init__(self, order: int = 1, *, columns: ArrayLike | None = None) -> None:
+    def __init__(
+        self, order: int = 1, *, columns: ArrayLike | None = None, bounds: Bounds = None
+    ) -> None:
         self.order = order
-        super().__init__(columns=columns)
+        super().__init__(columns=columns, bounds=bounds)
 
     def _build_unrestricted(self) -> _core.Kernel:
         return _core.arc_cosine(as_whole(self.order, "order"))

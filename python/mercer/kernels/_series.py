@@ -8,6 +8,7 @@ from mercer import _core
 from mercer._arrays import Array, Data, as_columns
 from mercer._parameters import as_reals
 from mercer.kernels._base import ColumnKernel
+from mercer.kernels._bounds import Bounds
 
 
 class FourierSeries(ColumnKernel):
@@ -17,9 +18,14 @@ class FourierSeries(ColumnKernel):
     c_|m| |f_m|^2 over its Fourier coefficients.
     """
 
-    def __init__(self, penalties: ArrayLike, *, columns: ArrayLike | None = None) -> None:
+    _TUNED = ("penalties",)
+
+    def __init__(
+        self, penalties: ArrayLike, *, columns: ArrayLike | None = None, bounds: Bounds = None
+    ) -> None:
         self.penalties = penalties
         self.columns = columns
+        self.bounds = bounds
         self._build()
 
     def _build_unrestricted(self) -> _core.Kernel:
@@ -33,16 +39,20 @@ class Series(ColumnKernel):
     called on the thread that called mercer. To pickle the kernel, `basis` must pickle.
     """
 
+    _TUNED = ("eigenvalues",)
+
     def __init__(
         self,
         eigenvalues: ArrayLike,
         basis: Callable[[Array], Data],
         *,
         columns: ArrayLike | None = None,
+        bounds: Bounds = None,
     ) -> None:
         self.eigenvalues = eigenvalues
         self.basis = basis
         self.columns = columns
+        self.bounds = bounds
         self._build()
 
     def _build_unrestricted(self) -> _core.Kernel:

@@ -4,17 +4,29 @@
 p = |(x - z) / length_scale| in the Euclidean norm. `columns` lists the positions of those features.
 """
 
+from typing import ClassVar
+
 from numpy.typing import ArrayLike
 
 from mercer import _core
 from mercer._parameters import as_real, as_reals
 from mercer.kernels._base import ColumnKernel
+from mercer.kernels._bounds import Bounds
 
 
 class _Stationary(ColumnKernel):
-    def __init__(self, length_scale: ArrayLike = 1.0, *, columns: ArrayLike | None = None) -> None:
+    _TUNED: ClassVar[tuple[str, ...]] = ("length_scale",)
+
+    def __init__(
+        self,
+        length_scale: ArrayLike = 1.0,
+        *,
+        columns: ArrayLike | None = None,
+        bounds: Bounds = None,
+    ) -> None:
         self.length_scale = length_scale
         self.columns = columns
+        self.bounds = bounds
         self._build()
 
     def _scales(self) -> list[float]:
@@ -50,10 +62,15 @@ class Matern(_Stationary):
     """
 
     def __init__(
-        self, length_scale: ArrayLike = 1.0, nu: float = 1.5, *, columns: ArrayLike | None = None
+        self,
+        length_scale: ArrayLike = 1.0,
+        nu: float = 1.5,
+        *,
+        columns: ArrayLike | None = None,
+        bounds: Bounds = None,
     ) -> None:
         self.nu = nu
-        super().__init__(length_scale, columns=columns)
+        super().__init__(length_scale, columns=columns, bounds=bounds)
 
     def _build_unrestricted(self) -> _core.Kernel:
         return _core.matern(self._scales(), as_real(self.nu, "nu"))
@@ -62,11 +79,18 @@ class Matern(_Stationary):
 class RationalQuadratic(_Stationary):
     """(1 + p^2 / (2 shape))^-shape, with p = |(x - z) / length_scale|."""
 
+    _TUNED = ("length_scale", "shape")
+
     def __init__(
-        self, length_scale: ArrayLike = 1.0, shape: float = 1.0, *, columns: ArrayLike | None = None
+        self,
+        length_scale: ArrayLike = 1.0,
+        shape: float = 1.0,
+        *,
+        columns: ArrayLike | None = None,
+        bounds: Bounds = None,
     ) -> None:
         self.shape = shape
-        super().__init__(length_scale, columns=columns)
+        super().__init__(length_scale, columns=columns, bounds=bounds)
 
     def _build_unrestricted(self) -> _core.Kernel:
         return _core.rational_quadratic(self._scales(), as_real(self.shape, "shape"))
@@ -78,15 +102,18 @@ class Periodic(_Stationary):
     The sum runs feature by feature, which keeps the kernel positive definite in any dimension.
     """
 
+    _TUNED = ("length_scale", "period")
+
     def __init__(
         self,
         length_scale: ArrayLike = 1.0,
         period: float = 1.0,
         *,
         columns: ArrayLike | None = None,
+        bounds: Bounds = None,
     ) -> None:
         self.period = period
-        super().__init__(length_scale, columns=columns)
+        super().__init__(length_scale, columns=columns, bounds=bounds)
 
     def _build_unrestricted(self) -> _core.Kernel:
         return _core.periodic(self._scales(), as_real(self.period, "period"))

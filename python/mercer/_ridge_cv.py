@@ -1,0 +1,202 @@
+"""Kernel ridge regression that chooses its own alpha and length scales."""
+
+import time
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mercer import _core, _pairwise
+from mercer._arrays import Array, Data, to_dense
+from mercer._estimator import ShowsKernel, describe_features
+from mercer._parameters import as_flag, as_reals
+from mercer._regressor import Regressor, fitted_attributes, ridge_options, warn_about
+from mercer._ridge_fits import Problem, fit_ridge
+from mercer._validation import Validation, folds_of
+from mercer.kernels import RBF, Kernel
+
+_ALPHAS = np.logspace(-8, 3, 23)
+_FACTORS = 2.0 ** np.arange(-4, 5)
+
+# At the grid's smallest alphas, rounding alone leaves a residual above 1e-8.
+_SUFFICIENT_RESIDUAL = 1e-6
+
+
+class KernelRidgeCV(Regressor, ShowsKernel):
+    """`KernelRidge` with the alpha and length scales of least validation error.
+
+    Parameters
+    ----------
+    alphas : "auto" or array of shape (n_alphas,), default="auto"
+        Positive candidates. "auto" is two for each power of ten from 1e-8 to 1e3, in units of the
+        kernel's mean diagonal. All of them together cost about as much as nine Cholesky fits.
+    kernel : Kernel, str or callable, default=None
+        As in `KernelRidge`. None means an RBF kernel with the median distance between rows as its
+        length scale.
+    length_scales : "auto" or array of shape (n_scales,), default="auto"
+        Factors on every length scale of the kernel, within its `bounds`. "auto" is the powers of
+        two from 1/16 to 16, and [1] keeps the kernel as it is.
+    cv : None, int, splitter or iterable of (train, test), default=None
+        None is exact leave-one-out. That flatters rows that have close neighbours, as in a time
+        series: use a splitter such as `TimeSeriesSplit` or `GroupKFold` there.
+    alpha_per_target : bool, default=False
+        Choose an alpha for each target. They still share the kernel.
+    fit_intercept : bool, default=True
+    solver, approximation, n_components, centers, sampling, tol, max_iter, random_state
+        As in `KernelRidge`, but unless `tol` is set, a residual of 1e-6 counts as converged.
+        Leave-one-out keeps Nystrom's centres whichever row is left out.
+    max_memory, n_jobs, verbose
+        As in `KernelRidge`.
+
+    Attributes
+    ----------
+    alpha_ : float, or array of shape (n_targets,) with `alpha_per_target`
+    kernel_ : Kernel, str or callable
+    cv_errors_ : array of shape (n_scales, n_alphas, n_targets)
+        Weighted mean squared errors; infinite where alpha is too small to solve the system.
+    alphas_, length_scales_ : arrays
+        The grids along its first two axes. The best value on an automatic one's edge is a warning.
+    dual_coef_, X_fit_, coef_, intercept_, rkhs_norm_, summary_, n_iter_
+        As in `KernelRidge`, for the chosen model on all rows. `seconds` includes the search.
+    n_features_in_, feature_names_in_
+    """
+
+    def __init__(
+        self,
+        alphas: ArrayLike = "auto",
+        *,
+        kernel: Kernel | str | Callable[..., float] | None = None,
+        length_scales: ArrayLike = "auto",
+        cv: Any = None,
+        alpha_per_target: bool = False,
+        fit_intercept: bool = True,
+        solver: str = "auto",
+        approximation: str | None = None,
+        n_components: int = 1000,
+        centers: Data = "uniform",
+        sampling: str = "iid",
+        tol: float | None = None,
+        max_iter: int | None = None,
+        random_state: Any = None,
+        max_memory: float | None = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.alphas = alphas
+        self.kernel = kernel
+        self.length_scales = length_scales
+        self.cv = cv
+        self.alpha_per_target = alpha_per_target
+        self.fit_intercept = fit_intercept
+        self.solver = solver
+        self.approximation = approximation
+        self.n_components = n_components
+        self.centers = centers
+        self.sampling = sampling
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.max_memory = max_memory
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(
+        self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None
+    ) -> "KernelRidgeCV":
+        """As `KernelRidge.fit`. The weights apply to the errors too; `groups` is for `cv`."""
+        start = time.perf_counter()
+        route = self._route(as_flag(self.fit_intercept, "fit_intercept"))
+        options = ridge_options(route, [1.0])
+        per_target = as_flag(self.alpha_per_target, "alpha_per_target")
+        alphas, factors = _grid(self.alphas, "alphas"), _grid(self.length_scales, "length_scales")
+        automatic = factors is None, alphas is None
+        rows, features = self._rows(X, y, sample_weight), describe_features(X)
+        _core.check_ridge_problem(rows.x.shape[0], rows.y, rows.weights, options)
+        folds = folds_of(self.cv, rows, groups)
+        with self._resources() as resources:
+            name = self.kernel
+            if name is None:
+                name = RBF(_core.median_distance(to_dense(rows.x, "X", resources), rows.weights))
+            kernel = _pairwise.resolve_kernel(name, None, 3, 1, None, rows.x, keep_sparse=False)
+            given = self._given_centers(kernel, X, rows)
+            factors, kernels = _scaled_kernels(kernel, factors)
+            validation = Validation(kernel, rows, given, folds, options, resources)
+            if alphas is None:
+                alphas = _ALPHAS * validation.unit_of_alpha()
+            errors = np.array([validation.errors(each, alphas) for each in kernels])
+            scale, best = _least(errors, per_target)
+            options = ridge_options(route, list(alphas[best]))
+            problem = Problem(rows.y, rows.weights, options, resources)
+            fit = fit_ridge(kernels[scale], rows.x, given, problem)
+        if rows.spread(route["intercept"]) > 0:
+            if automatic[0] and len(factors) > 1:
+                _warn_on_edge("length_scales", factors, [scale])
+            if automatic[1]:
+                _warn_on_edge("alphas", alphas, best)
+        summary = fit.solution.summary
+        summary["converged"] |= self.tol is None and summary["residual"] <= _SUFFICIENT_RESIDUAL
+        warn_about(fit, options)
+        chosen = {
+            "alpha_": alphas[best] if per_target and rows.y.ndim == 2 else alphas[best].item(),
+            "alphas_": alphas,
+            "length_scales_": factors,
+            "cv_errors_": errors,
+        }
+        fitted = fitted_attributes(fit, kernels[scale], route, rows, start)
+        self._keep(features | chosen | fitted, fit)
+        return self
+
+    def predict(self, X: Data) -> Array:
+        """As `KernelRidge.predict`."""
+        return self._evaluate(X)
+
+
+def _grid(value: object, name: str) -> Array | None:
+    if isinstance(value, str):
+        if value != "auto":
+            raise ValueError(f"{name} must be 'auto' or a list of numbers, got {value!r}")
+        return None
+    grid = np.array(as_reals(value, name))
+    if not np.all((grid > 0) & np.isfinite(grid)):
+        raise ValueError(f"{name} must be positive and finite, got {value!r}")
+    return grid
+
+
+def _scaled_kernels(kernel: Any, factors: Array | None) -> tuple[Array, list[Any]]:
+    tunables = kernel._tunables() if isinstance(kernel, Kernel) else []
+    if not any(t.is_length_scale and t.is_free for t in tunables):
+        if factors is not None and list(factors) != [1]:
+            raise ValueError("length_scales has nothing to scale: the kernel has no free one")
+        return np.ones(1), [kernel]
+    factors = _FACTORS.copy() if factors is None else factors
+    return factors, [
+        kernel._with_values(t.clip(f * t.value) if t.is_length_scale else t.value for t in tunables)
+        for f in factors
+    ]
+
+
+def _least(errors: Array, per_target: bool) -> tuple[int, Array]:
+    """The best scale, and at that scale the best alpha: one, or one for each target."""
+    groups = errors if per_target else errors.sum(axis=2, keepdims=True)
+    totals = groups.min(axis=1).sum(axis=1)
+    if not np.isfinite(totals.min()):
+        raise ValueError(
+            "no alpha gives a finite error: the kernel matrix plus alpha is not positive definite. "
+            "Raise alphas, or check the kernel."
+        )
+    # Among equals, the smoothest model.
+    scale = len(totals) - 1 - int(totals[::-1].argmin())
+    return scale, groups.shape[1] - 1 - groups[scale, ::-1].argmin(axis=0)
+
+
+def _warn_on_edge(name: str, grid: Array, best: ArrayLike) -> None:
+    for edge, beyond in ((0, "smaller"), (len(grid) - 1, "larger")):
+        if edge in np.asarray(best):
+            warnings.warn(
+                f"The best of the automatic {name}, {grid[edge]:.3g}, is on the edge of the grid. "
+                f"A {beyond} one may be better: pass {name} to try it.",
+                UserWarning,
+                stacklevel=3,
+            )

@@ -1,0 +1,41 @@
+"""Training rows, and the units that automatic settings take from them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mercer._arrays import Array
+
+
+class Rows(NamedTuple):
+    x: Any
+    y: Array
+    weights: Array | None
+
+    def take(self, indices: Array, gram_columns: Array | None = None) -> "Rows":
+        x = self.x[indices] if gram_columns is None else self.x[np.ix_(indices, gram_columns)]
+        return Rows(x, self.y[indices], None if self.weights is None else self.weights[indices])
+
+    def counted(self) -> Array:
+        """The numbers of the rows of positive weight."""
+        return np.arange(len(self.y)) if self.weights is None else np.flatnonzero(self.weights)
+
+    def average(self, values: Array) -> Any:
+        """Of one value, or one row of them, for each row."""
+        shares = None if self.weights is None else self.weights / self.weights.max()
+        return np.average(np.asarray(values, dtype=np.float64), axis=0, weights=shares)
+
+    def mean_weight(self) -> float:
+        return 1.0 if self.weights is None else float(self.weights[self.weights > 0].mean())
+
+    def spread(self, centered: bool) -> float:
+        """The mean square of y about its mean, or about zero; exactly 0 if there is none."""
+        y = self.y.astype(np.float64)
+        with np.errstate(over="ignore", invalid="ignore"):
+            if centered:
+                y -= y[self.counted()[0]].copy()  # a mean alone would leave rounding in a constant
+                y -= self.average(y)
+            spread = float(np.mean(self.average(y * y)))
+        if not spread < 1e290 or (spread < 1e-290 and y[self.counted()].any()):
+            raise ValueError("the squares of y are out of float64's range; scale y")
+        return spread

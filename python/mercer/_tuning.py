@@ -1,0 +1,83 @@
+"""From a Gaussian process's settings to its kernel and noise: what is tuned, and on which rows."""
+
+import warnings
+from dataclasses import replace
+from typing import Any, Protocol
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from mercer import _pairwise
+from mercer._feature_options import as_seed, draw_features
+from mercer._likelihood import Evidence
+from mercer._parameters import as_count, as_finite, as_flag
+from mercer._tuner import Tuner
+from mercer.kernels import Kernel
+from mercer.kernels._bounds import Tunable, as_limits
+
+
+class Settings(Protocol):
+    kernel: Any
+    noise: Any
+    noise_bounds: Any
+    optimize: bool
+    n_restarts: int
+    max_tuning_samples: int
+    random_state: Any
+
+
+def tune(
+    kernel: Kernel | _pairwise.Pairwise, evidence: Evidence, spread: float, settings: Settings
+) -> tuple[Kernel | _pairwise.Pairwise, float, dict[str, Any]]:
+    """The kernel, the noise, and the entries for `summary_`."""
+    noise = _starting_noise(settings, spread)
+    restarts = as_count(settings.n_restarts, "n_restarts", least=0)
+    most_rows = as_count(settings.max_tuning_samples, "max_tuning_samples", least=2)
+    tunables = [*(kernel._tunables() if isinstance(kernel, Kernel) else []), noise]
+    wanted = as_flag(settings.optimize, "optimize") and any(t.is_free for t in tunables)
+    if not wanted or spread == 0:  # without any spread in y, the likelihood has no maximum
+        return kernel, noise.value, {"tuning_samples": 0, "tuning_evaluations": 0, "at_bounds": []}
+
+    counted = len(evidence.rows.counted())
+    seed = as_seed(settings.random_state) if restarts > 0 or counted > most_rows else 0
+    sample = _sample(evidence, kernel, most_rows, seed)
+    tuner = Tuner(kernel, tunables, sample, spread)
+    tuner.search(sample, settings.kernel is not None, restarts, seed)
+    if counted > most_rows and evidence.streams(kernel):
+        sample = evidence.with_centers(tuner.model_at(tuner.best)[0])
+        tuner.climb(sample, tuner.best)
+    if not tuner.converged:
+        message = "Tuning stopped at its iteration limit. Fit again from kernel_ and noise_."
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    return *tuner.model_at(tuner.best), {
+        "tuning_samples": len(sample.rows.counted()),
+        "tuning_evaluations": tuner.evaluations,
+        "at_bounds": tuner.at_bounds(),
+    }
+
+
+def _starting_noise(settings: Settings, spread: float) -> Tunable:
+    automatic = isinstance(settings.noise, str)
+    if automatic and settings.noise != "auto":
+        raise ValueError(f"noise must be 'auto' or a number, got {settings.noise!r}")
+    value = 0.1 * (spread or 1.0) if automatic else as_finite(settings.noise, "noise", least=0)
+    noise = Tunable("noise", value, *as_limits(settings.noise_bounds, [value], "noise_bounds"))
+    return noise._replace(value=noise.clip(value)) if automatic else noise
+
+
+def _sample(
+    evidence: Evidence, kernel: Kernel | _pairwise.Pairwise, most_rows: int, seed: int
+) -> Evidence:
+    sample, rows = evidence.with_centers(kernel), evidence.rows
+    if evidence.route["approximation"] == "random_features":
+        # A kernel that has none is refused now, and not after the tuning.
+        native = _pairwise.with_random_features(kernel)._build()
+        draw_features(native, rows.x.shape[1], evidence.route["draws"], evidence.resources)
+        sample = replace(sample, route={**sample.route, "approximation": None})
+    counted = rows.counted()
+    if len(counted) > most_rows:
+        counted = np.sort(np.random.default_rng(seed).choice(counted, most_rows, replace=False))
+    if len(counted) == len(rows.y):
+        return sample
+    columns = counted if _pairwise.is_precomputed(kernel) else None
+    return replace(sample, rows=rows.take(counted, columns))

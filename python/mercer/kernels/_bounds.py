@@ -1,0 +1,61 @@
+"""A kernel's continuous parameters one by one, with the limits that the caller set on tuning."""
+
+import math
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from mercer._parameters import as_reals
+
+Bounds: TypeAlias = dict[str, Any] | None
+
+
+class Tunable(NamedTuple):
+    name: str
+    value: float
+    limits: tuple[float, float] | None  # equal if it is fixed; None if the caller set none
+
+    @property
+    def is_length_scale(self) -> bool:
+        return "length_scale" in self.name
+
+    @property
+    def is_free(self) -> bool:
+        """Tuning works on logarithms, so a zero stays unless its limits move it."""
+        return self.value > 0 if self.limits is None else self.limits[0] < self.limits[1]
+
+    def clip(self, value: float) -> float:
+        return value if self.limits is None else min(max(value, self.limits[0]), self.limits[1])
+
+
+def tunables_of(parameters: dict[str, Any], bounds: Bounds) -> list[Tunable]:
+    if not isinstance(bounds, dict | None):
+        raise TypeError(f"bounds must be a dict such as {{'period': 'fixed'}}, got {bounds!r}")
+    for name in bounds or {}:
+        if name not in parameters:
+            raise ValueError(f"bounds names {name!r}, but this kernel tunes {list(parameters)}")
+    tunables: list[Tunable] = []
+    for name, given in parameters.items():
+        values = as_reals(given, name)
+        names = [f"{name}[{i}]" for i in range(len(values))] if np.ndim(given) else [name]
+        limits = as_limits((bounds or {}).get(name), values, f"bounds[{name!r}]")
+        tunables += map(Tunable, names, values, limits)
+    return tunables
+
+
+def as_limits(given: Any, values: list[float], name: str) -> list[tuple[float, float] | None]:
+    """From None, "fixed", one pair, or a pair for each value."""
+    if given is None:
+        return [None] * len(values)
+    if isinstance(given, str) and given == "fixed":
+        return [(value, value) for value in values]
+    pairs = np.asarray(given, dtype=object)
+    if pairs.shape not in ((2,), (len(values), 2)):
+        raise ValueError(
+            f"{name} must be 'fixed', a pair (low, high) or a pair for each value, got {given!r}"
+        )
+    ends = as_reals(np.broadcast_to(pairs, (len(values), 2)).ravel(), name)
+    limits = list(zip(ends[::2], ends[1::2], strict=True))
+    if not all(0 < low <= high < math.inf for low, high in limits):
+        raise ValueError(f"{name} must be finite, with 0 < low <= high, got {given!r}")
+    return [*limits]
