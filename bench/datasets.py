@@ -28,10 +28,11 @@ def raw_points(name: str) -> Array:
     return np.array(_load(name)["X"], dtype=np.float64)
 
 
-def regression(name: str) -> Split:
+def regression(name: str, *, standardise: bool = True) -> Split:
     """Split by the file's test_mask or else one row in ten, standardised on the training rows."""
     file = _load(name)
     X, y = file["X"].astype(np.float64), file["y"].astype(np.float64)
     test = file.get("test_mask", np.random.default_rng(0).random(len(X)) < 0.1)
-    X, y = ((a - a[~test].mean(axis=0)) / a[~test].std(axis=0) for a in (X, y))
+    if standardise:
+        X, y = ((a - a[~test].mean(axis=0)) / a[~test].std(axis=0) for a in (X, y))
     return Split(X[~test], y[~test], X[test], y[test])

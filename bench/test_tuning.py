@@ -1,0 +1,128 @@
+"""Likelihoods, tuned Gaussian processes and leave-one-out: speed, and results on real data."""
+
+import time
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pytest
+from sklearn import gaussian_process as sk
+
+import datasets
+from conftest import Comparison
+from harness import Work
+from mercer import GaussianProcess, KernelRidgeCV
+from mercer.kernels import RBF, Matern, Periodic, RationalQuadratic
+
+ALPHAS = np.logspace(-5, 1, 20)
+
+
+def kin40k(rows: int) -> tuple[Any, Any]:
+    data = datasets.regression("kin40k")
+    return data.X[:rows], data.y[:rows]
+
+
+def our_gradient() -> Work:
+    model = GaussianProcess(1.0 * RBF([2.0] * 8), noise=0.01, optimize=False, center_y=False)
+    model.fit(*kin40k(3000))
+    return Work(lambda: model.log_marginal_likelihood(eval_gradient=True), np.hstack)
+
+
+def their_gradient() -> Work:
+    kernel = 1.0 * sk.kernels.RBF([2.0] * 8) + sk.kernels.WhiteKernel(0.01)
+    model = sk.GaussianProcessRegressor(kernel, alpha=0, optimizer=None).fit(*kin40k(3000))
+    return Work(lambda: model.log_marginal_likelihood(kernel.theta, eval_gradient=True), np.hstack)
+
+
+def tuned_fit(model: Any) -> Work:
+    return Work(partial(model.fit, *kin40k(2000)), lambda m: m.log_marginal_likelihood())
+
+
+def leave_one_out() -> Work:
+    model = KernelRidgeCV(ALPHAS, kernel=RBF(2), length_scales=[1], fit_intercept=False)
+    return Work(partial(model.fit, *kin40k(5000)), lambda m: m.cv_errors_.ravel())
+
+
+def eigendecomposition() -> Work:
+    X, y = kin40k(5000)
+
+    def errors(result: Any) -> Any:
+        values, vectors = result
+        inverses = 1 / (values[:, None] + ALPHAS)
+        misses = vectors @ (inverses * (y @ vectors)[:, None]) / (vectors**2 @ inverses)
+        return np.mean(misses**2, axis=0)
+
+    return Work(partial(np.linalg.eigh, RBF(2)(X)), errors)
+
+
+def test_gradient(compare: Comparison) -> None:
+    job = "likelihood and gradient, 3,000"
+    ours, _ = compare(job, our_gradient, their_gradient, floor=4, goal=7, tolerance=1e-6)
+    assert ours.megabytes < 200
+
+
+def test_tuned_fit(compare: Comparison) -> None:
+    kernel = 1.0 * sk.kernels.Matern([1.0] * 8, nu=2.5) + sk.kernels.WhiteKernel(0.1)
+    models = (
+        GaussianProcess(1.0 * Matern([1.0] * 8, nu=2.5), noise=0.1, center_y=False),
+        sk.GaussianProcessRegressor(kernel, alpha=0),
+    )
+    sides = (partial(tuned_fit, model) for model in models)
+    ours, peer = compare("tuned fit, 2,000", *sides, floor=5, goal=10, tolerance=None)
+    compare.note(f"The tuned likelihood is {ours.answer:.5f}; the peer's is {peer.answer:.5f}.")
+    assert ours.answer >= peer.answer - 1e-4
+
+
+def test_leave_one_out(compare: Comparison) -> None:
+    job = "leave-one-out, 20 alphas, 5,000"
+    compare(job, leave_one_out, eigendecomposition, floor=3, goal=5, tolerance=1e-9)
+
+
+def timed_error(model: Any, data: datasets.Split) -> Work:
+    def run() -> tuple[float, float]:
+        start = time.perf_counter()
+        model.fit(data.X, data.y)
+        return time.perf_counter() - start, data.rmse(model.predict(data.X_test))
+
+    return Work(run, tuple)
+
+
+def test_co2(compare: Comparison) -> None:
+    data = datasets.regression("co2", standardise=False)
+    kernel = (
+        66**2 * RBF(67)
+        + 2.4**2 * RBF(90) * Periodic(1.3, period=1, bounds={"period": "fixed"})
+        + 0.66**2 * RationalQuadratic(1.2, 0.78)
+        + 0.18**2 * RBF(0.134)
+    )
+    given = GaussianProcess(kernel, noise=0.19**2, optimize=False).fit(data.X, data.y)
+    tuned = GaussianProcess(kernel, noise=0.19**2).fit(data.X, data.y)
+    for label, model in (("as given", given), ("tuned", tuned)):
+        compare.note(
+            f"co2, {label}: likelihood {model.log_marginal_likelihood():.3f}, test RMSE "
+            f"{data.rmse(model.predict(data.X_test)):.3f} ppm, {model.summary_.seconds:.2g} s."
+        )
+    assert given.log_marginal_likelihood() == pytest.approx(-116.576, abs=5e-4)
+    assert data.rmse(given.predict(data.X_test)) == pytest.approx(2.840, abs=5e-4)
+    assert tuned.log_marginal_likelihood() >= -115.2
+    assert tuned.kernel_.k1.k1.k2.k2.period == 1
+
+
+def test_kin40k(compare: Comparison) -> None:
+    data = datasets.regression("kin40k")
+    data = data._replace(X=data.X[:25_600], y=data.y[:25_600])
+    model = GaussianProcess(1.0 * Matern([1.0] * 8, nu=2.5), random_state=0)
+    seconds, error = compare.alone(partial(timed_error, model, data))
+    compare.note(f"kin40k, 25,600 rows, tuned: test RMSE {error:.4f} in {seconds:.3g} s.")
+    assert error <= 0.070
+    assert seconds < 180
+
+
+@pytest.mark.parametrize("length_scales", [[1], "auto"], ids=str)
+def test_california(length_scales: Any, compare: Comparison) -> None:
+    kernel = 0.3 * Matern(1, nu=0.5, columns=[0, 1]) + Matern(8, nu=1.5)
+    model = KernelRidgeCV(kernel=kernel, length_scales=length_scales, random_state=0)
+    model.set_params(approximation="nystrom", n_components=1000)
+    seconds, error = compare.alone(partial(timed_error, model, datasets.regression("california")))
+    compare.note(f"california, length_scales={length_scales}: RMSE {error:.4f} in {seconds:.3g} s.")
+    assert error <= 0.400
