@@ -87,7 +87,7 @@ def timed_error(model: Any, data: datasets.Split) -> Work:
     return Work(run, tuple)
 
 
-def test_co2(compare: Comparison) -> None:
+def test_co2(compare: Comparison, benchmark: Any) -> None:
     data = datasets.regression("co2", standardise=False)
     kernel = (
         66**2 * RBF(67)
@@ -96,7 +96,7 @@ def test_co2(compare: Comparison) -> None:
         + 0.18**2 * RBF(0.134)
     )
     given = GaussianProcess(kernel, noise=0.19**2, optimize=False).fit(data.X, data.y)
-    tuned = GaussianProcess(kernel, noise=0.19**2).fit(data.X, data.y)
+    tuned = benchmark.pedantic(GaussianProcess(kernel, noise=0.19**2).fit, (data.X, data.y))
     for label, model in (("as given", given), ("tuned", tuned)):
         compare.note(
             f"co2, {label}: likelihood {model.log_marginal_likelihood():.3f}, test RMSE "

@@ -131,7 +131,7 @@ class KernelRidgeCV(Regressor, ShowsKernel):
             problem = Problem(rows.y, rows.weights, options, resources)
             fit = fit_ridge(kernels[scale], rows.x, given, problem)
         if rows.spread(route["intercept"]) > 0:
-            if automatic[0] and len(factors) > 1:
+            if automatic[0] and not np.array_equal(errors[0], errors[-1]):
                 _warn_on_edge("length_scales", factors, [scale])
             if automatic[1]:
                 _warn_on_edge("alphas", alphas, best)

@@ -124,7 +124,7 @@ class Tuner:
             kernel = self._kernel._with_values(iter(start))
             prior = float(rows.average(kernel._build().diagonal(rows.x, evidence.resources))[0])
             if prior > 0:
-                start = np.where([*_amplitudes(kernel), False], start * self._spread / prior, start)
+                start = start * np.where([*_amplitudes(kernel), False], self._spread / prior, 1)
         guesses = []
         for factor in factors:
             for share in (0.05, 0.5):

@@ -48,6 +48,8 @@ def test_the_defaults_follow_the_units(data):
     mean, std = GaussianProcess().fit(X, y).predict(Z, return_std=True)
     scaled = GaussianProcess().fit(10 * X, 1e8 * y + 1e9).predict(10 * Z, return_std=True)
     assert_allclose(scaled, [1e8 * mean + 1e9, 1e8 * std], rtol=1e-4)
+    for unit in (1e-100, 1e100):
+        assert_allclose(GaussianProcess().fit(X, unit * y).predict(Z) / unit, mean, atol=2e-3)
     assert_allclose(GaussianProcess().fit(X, y, 1e6).predict(Z), mean, atol=1e-4)
 
 

@@ -74,13 +74,14 @@ struct BandReduction::Work {
 };
 
 double BandReduction::bytes(Index size, Index width) {
-    return Triangle<double>::bytes(size) + times(10, size + width, width, sizeof(double));
+    return Triangle<double>::bytes(size) +
+           times(size + width, 10 * width + Triangle<double>::edge_for(size), sizeof(double));
 }
 
 BandReduction::BandReduction(Team& team, Triangle<double> a, Index width)
     : width_(width),
       reflectors_(std::move(a)),
-      couplings_(blocks() * width, width),
+      couplings_(blocks() * width, reflectors_.edge()),
       band_(blocks() * width, 2 * width) {
     Work work(padded_size(), width);
     Team::Span span(team, "reducing");
@@ -94,6 +95,8 @@ BandReduction::BandReduction(Team& team, Triangle<double> a, Index width)
             update_trailing(team, k, work);
         }
     }
+    team.for_each({"", times(size(), size(), reflectors_.edge())}, reflectors_.tiles(),
+                  [&](Index j) { merge_reflections(j); });
 }
 
 void BandReduction::reflect_panel(Index k, Work& work) {
@@ -117,7 +120,7 @@ void BandReduction::reflect_panel(Index k, Work& work) {
     Matrix t(width_, width_);
     factor_panel({work.panel.data(), rows, width_}, r, t);
     pack(view(r), band_.write(start));
-    pack(view(t), couplings_.write(k * width_));
+    pack(view(t), couplings_.write(k * width_, k * width_ % reflectors_.edge()));
     for_each_piece(reflectors_, start, [&](Index first, Index count) {
         copy(count, read_only(column_major(first)),
              transpose_of(reflectors_.write_from(first, k * width_)));
@@ -139,8 +142,8 @@ void BandReduction::update_trailing(Team& team, Index k, Work& work) {
     team.for_each(stage, tasks, [&](Index task) {
         const auto [first, count] = piece(task);
         fill_zeros(count, b, work.u.write(first));
-        kernels.product(Product::add_ab, count, b, b, tile(first, k * b), couplings_.read(k * b),
-                        work.u.write(first));
+        kernels.product(Product::add_ab, count, b, b, tile(first, k * b),
+                        couplings_.read(k * b, k * b % reflectors_.edge()), work.u.write(first));
         kernels.transpose(b, count, transpose_of(work.u.read(first)),
                           transpose_of(work.u_transposed.write(0, first)));
         convert(count, b, tile(first, k * b), work.v_w.write(first));
@@ -190,28 +193,58 @@ void BandReduction::update_trailing(Team& team, Index k, Work& work) {
     });
 }
 
-void BandReduction::apply(Index k, bool transposed, Index rows, Panels<double> x,
-                          PanelMatrix<double>& scratch) const {
+// Two reflections make one, with V = [V1 V2] and T = [T1, -T1 V1' V2 T2; 0, T2]. Applying a whole
+// column of tiles at once passes over x several times less often.
+void BandReduction::merge_reflections(Index j) {
     const auto& kernels = microkernels<double>();
     const Index b = width_;
+    const Index edge = reflectors_.edge();
+    const Index cols = reflectors_.extent(j);
+    for (Index top = 0; top < cols; top += b) {
+        fill_zeros(std::min(b, cols - top), cols - top, from(reflectors_.write(j, j), top, top));
+    }
+    PanelMatrix<double> inner(cols, cols);
+    PanelMatrix<double> transposed(cols, edge);
+    for (Index i = j; i < reflectors_.tiles(); ++i) {
+        const Index rows = reflectors_.extent(i);
+        kernels.transpose(cols, rows, transpose_of(reflectors_.read(i, j)),
+                          transpose_of(transposed.write()));
+        kernels.product(Product::add_abt, cols, cols, rows, transposed.read(), transposed.read(),
+                        inner.write());
+    }
+    for (Index left = b; left + b <= cols; left += b) {
+        PanelMatrix<double> part(left, b);
+        kernels.product(Product::add_ab, left, b, b, inner.read(0, left),
+                        couplings_.read(j * edge + left, left), part.write());
+        kernels.product(Product::subtract_ab, left, b, left, couplings_.read(j * edge), part.read(),
+                        couplings_.write(j * edge, left));
+    }
+}
+
+void BandReduction::apply(Index j, bool transposed, Index rows, Panels<double> x,
+                          PanelMatrix<double>& scratch) const {
+    const auto& kernels = microkernels<double>();
+    const Index edge = reflectors_.edge();
+    const Index cols = reflectors_.extent(j);
     scratch.clear();
-    for_each_piece(reflectors_, (k + 1) * b, [&](Index first, Index count) {
-        kernels.product(Product::add_ab, rows, b, count, from(read_only(x), 0, first),
-                        reflectors_.read_from(first, k * b), scratch.write());
-    });
-    kernels.product(transposed ? Product::add_abt : Product::add_ab, rows, b, b, scratch.read(),
-                    couplings_.read(k * b), scratch.write(0, b));
-    for_each_piece(reflectors_, (k + 1) * b, [&](Index first, Index count) {
-        kernels.product(Product::subtract_abt, rows, count, b, scratch.read(0, b),
-                        reflectors_.read_from(first, k * b), from(x, 0, first));
-    });
+    for (Index i = j; i < reflectors_.tiles(); ++i) {
+        kernels.product(Product::add_ab, rows, cols, reflectors_.extent(i),
+                        from(read_only(x), 0, i * edge), reflectors_.read(i, j), scratch.write());
+    }
+    kernels.product(transposed ? Product::add_abt : Product::add_ab, rows, cols, cols,
+                    scratch.read(), couplings_.read(j * edge), scratch.write(0, edge));
+    // Backwards, to start with what is still in the cache.
+    for (Index i = reflectors_.tiles() - 1; i >= j; --i) {
+        kernels.product(Product::subtract_abt, rows, reflectors_.extent(i), cols,
+                        scratch.read(0, edge), reflectors_.read(i, j), from(x, 0, i * edge));
+    }
 }
 
 void BandReduction::rotate(Team& team, Index rows, Panels<double> x) const {
-    PanelMatrix<double> scratch(rows, 2 * width_);
-    for (Index k = 0; k + 1 < blocks(); ++k) {
+    PanelMatrix<double> scratch(rows, 2 * reflectors_.edge());
+    for (Index j = 0; j < reflectors_.tiles(); ++j) {
         team.checkpoint();
-        apply(k, false, round_up(rows, lanes<double>()), x, scratch);
+        apply(j, false, round_up(rows, lanes<double>()), x, scratch);
     }
 }
 
@@ -222,11 +255,10 @@ void BandReduction::store_transposed(Team& team, Index first, Index rows,
     for (Index i = 0; i < rows; ++i) {
         *x.write(i, first + i).data = 1;
     }
-    PanelMatrix<double> scratch(rows, 2 * width_);
-    for (Index k = ceil_div(first + rows, width_) - 2; k >= 0; --k) {
+    PanelMatrix<double> scratch(rows, 2 * reflectors_.edge());
+    for (Index j = (first + rows - 1) / reflectors_.edge(); j >= 0; --j) {
         team.checkpoint();
-        const Index skip = std::max<Index>((k + 1) * width_ - first, 0);
-        apply(k, true, rows - skip, x.write(skip), scratch);
+        apply(j, true, rows, x.write(), scratch);
     }
 }
 

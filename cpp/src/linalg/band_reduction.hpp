@@ -42,14 +42,15 @@ class BandReduction {
 
     void reflect_panel(Index k, Work& work);
     void update_trailing(Team& team, Index k, Work& work);
-    void apply(Index k, bool transposed, Index rows, Panels<double> x,
+    void merge_reflections(Index j);
+    void apply(Index j, bool transposed, Index rows, Panels<double> x,
                PanelMatrix<double>& scratch) const;
 
     Index width_;
 
-    // Q is the product of I - V_k T_k V_k' over k. V_k lies below diagonal block k.
+    // Q is the product of I - V_j T_j V_j', where V_j is column j of the tiles.
     Triangle<double> reflectors_;
-    PanelMatrix<double> couplings_;  // each T_k, one below the other
+    PanelMatrix<double> couplings_;  // each T_j, one below the other
     PanelMatrix<double> band_;       // each row's block beside the diagonal, then the one on it
 };
 
