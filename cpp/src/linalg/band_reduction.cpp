@@ -84,6 +84,9 @@ BandReduction::BandReduction(Team& team, Triangle<double> a, Index width)
       couplings_(blocks() * width, reflectors_.edge()),
       band_(blocks() * width, 2 * width) {
     Work work(padded_size(), width);
+    if (blocks() > 1) {
+        reflect_panel(0, work);
+    }
     Team::Span span(team, "reducing");
     for (Index k = 0; k < blocks(); ++k) {
         const double done = 1 - std::pow(1 - times(k) / times(blocks()), 3);
@@ -91,7 +94,6 @@ BandReduction::BandReduction(Team& team, Triangle<double> a, Index width)
         convert(extent(k), extent(k), std::as_const(reflectors_).read_from(k * width, k * width),
                 band_.write(k * width, width));
         if (k + 1 < blocks()) {
-            reflect_panel(k, work);
             update_trailing(team, k, work);
         }
     }
@@ -183,12 +185,28 @@ void BandReduction::update_trailing(Team& team, Index k, Work& work) {
         convert(count, b, work.w_v.read(first), work.v_w.write(first, b));
     });
 
-    team.for_each(stage, tasks, [&](Index task) {
-        const auto [first, count] = piece(tasks - 1 - task);  // longest first
-        for (Index other = 0; other < tasks - task; ++other) {
+    const auto update = [&](std::pair<Index, Index> rows, Index left, Index right) {
+        if (left < right) {
+            kernels.product(Product::subtract_abt, rows.second, right - left, 2 * b,
+                            work.v_w.read(rows.first), work.w_v.read(left),
+                            reflectors_.write_from(rows.first, left));
+        }
+    };
+    // The next panel's factorisation is serial, so it runs beside the rest of this update.
+    const Index rest = start + extent(k + 1);
+    team.for_each(stage, tasks + 1, [&](Index task) {
+        if (task == 0) {
+            for (const auto& rows : pieces) {
+                update(rows, start, rest);
+            }
+            if (k + 2 < blocks()) {
+                reflect_panel(k + 1, work);
+            }
+            return;
+        }
+        for (Index other = 0; other <= tasks - task; ++other) {  // longest first
             const auto [col, cols] = piece(other);
-            kernels.product(Product::subtract_abt, count, cols, 2 * b, work.v_w.read(first),
-                            work.w_v.read(col), reflectors_.write_from(first, col));
+            update(piece(tasks - task), std::max(col, rest), col + cols);
         }
     });
 }
@@ -221,13 +239,14 @@ void BandReduction::merge_reflections(Index j) {
     }
 }
 
-void BandReduction::apply(Index j, bool transposed, Index rows, Panels<double> x,
+// x is zero to the left of tile `first`, as far as this reflection reads it.
+void BandReduction::apply(Index j, Index first, bool transposed, Index rows, Panels<double> x,
                           PanelMatrix<double>& scratch) const {
     const auto& kernels = microkernels<double>();
     const Index edge = reflectors_.edge();
     const Index cols = reflectors_.extent(j);
     scratch.clear();
-    for (Index i = j; i < reflectors_.tiles(); ++i) {
+    for (Index i = first; i < reflectors_.tiles(); ++i) {
         kernels.product(Product::add_ab, rows, cols, reflectors_.extent(i),
                         from(read_only(x), 0, i * edge), reflectors_.read(i, j), scratch.write());
     }
@@ -244,7 +263,7 @@ void BandReduction::rotate(Team& team, Index rows, Panels<double> x) const {
     PanelMatrix<double> scratch(rows, 2 * reflectors_.edge());
     for (Index j = 0; j < reflectors_.tiles(); ++j) {
         team.checkpoint();
-        apply(j, false, round_up(rows, lanes<double>()), x, scratch);
+        apply(j, j, false, round_up(rows, lanes<double>()), x, scratch);
     }
 }
 
@@ -256,9 +275,10 @@ void BandReduction::store_transposed(Team& team, Index first, Index rows,
         *x.write(i, first + i).data = 1;
     }
     PanelMatrix<double> scratch(rows, 2 * reflectors_.edge());
-    for (Index j = (first + rows - 1) / reflectors_.edge(); j >= 0; --j) {
+    const Index own = (first + rows - 1) / reflectors_.edge();
+    for (Index j = own; j >= 0; --j) {
         team.checkpoint();
-        apply(j, true, rows, x.write(), scratch);
+        apply(j, std::min(j + 1, own), true, rows, x.write(), scratch);
     }
 }
 

@@ -43,7 +43,7 @@ class BandReduction {
     void reflect_panel(Index k, Work& work);
     void update_trailing(Team& team, Index k, Work& work);
     void merge_reflections(Index j);
-    void apply(Index j, bool transposed, Index rows, Panels<double> x,
+    void apply(Index j, Index first, bool transposed, Index rows, Panels<double> x,
                PanelMatrix<double>& scratch) const;
 
     Index width_;

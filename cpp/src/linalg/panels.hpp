@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <type_traits>
 
 #include "runtime/buffer.hpp"
 #include "runtime/views.hpp"
@@ -78,7 +79,12 @@ void convert(Index rows, Index cols, Panels<const From> source, Panels<To> targe
         To* const out = from(target, top, 0).data;
         const Index height = std::min(run, rows - top);
         if (height == source_lanes && height == target_lanes) {
-            std::transform(in, in + cols * height, out, [](From v) { return static_cast<To>(v); });
+            if constexpr (std::is_same_v<From, To>) {
+                std::copy_n(in, cols * height, out);  // the C library's copy uses wide vectors
+            } else {
+                std::transform(in, in + cols * height, out,
+                               [](From v) { return static_cast<To>(v); });
+            }
             continue;
         }
         for (Index col = 0; col < cols; ++col) {

@@ -96,26 +96,28 @@ ShiftedInverses::Rows::Rows(const ShiftedInverses& inverses, Index count)
     }
 }
 
-void ShiftedInverses::Rows::take(Panels<const double> columns) {
+void ShiftedInverses::Rows::take(Panels<const double> columns, Index count) {
     const auto& kernels = microkernels<double>();
     const Index rows = squares.rows();
     const Index targets = inverses_.targets_;
-    const Index cols = inverses_.band_.extent(block_);
+    const Index b = inverses_.band_.width();
+    const Index end = block_ + ceil_div(count, b);
     for (Index s = 0; s < squares.cols(); ++s) {
         const Factor& factor = inverses_.at(s);
-        if (!factor.regular) {
-            continue;
-        }
         PanelMatrix<double>& last = last_[static_cast<std::size_t>(s)];
-        convert(round_up(rows, kernels.lanes), cols, columns, next_.write());
-        inverses_.substitute(factor, block_, rows, last.read(), next_.write());
-        kernels.add_row_squares(rows, cols, next_.read(), &squares(0, s));
-        kernels.multiply_transposed(cols, rows, transpose_of(next_.read()), targets,
-                                    read(factor.targets, block_ * inverses_.band_.width()),
-                                    {&products(0, s * targets), rows});
-        std::swap(last, next_);
+        for (Index j = block_; factor.regular && j < end; ++j) {
+            const Index cols = inverses_.band_.extent(j);
+            convert(round_up(rows, kernels.lanes), cols, from(columns, 0, (j - block_) * b),
+                    next_.write());
+            inverses_.substitute(factor, j, rows, last.read(), next_.write());
+            kernels.add_row_squares(rows, cols, next_.read(), &squares(0, s));
+            kernels.multiply_transposed(cols, rows, transpose_of(next_.read()), targets,
+                                        read(factor.targets, j * b),
+                                        {&products(0, s * targets), rows});
+            std::swap(last, next_);
+        }
     }
-    ++block_;
+    block_ = end;
 }
 
 }  // namespace mercer

@@ -27,8 +27,8 @@ class ShiftedInverses {
 
         Rows(const ShiftedInverses& inverses, Index count);
 
-        // The next block's columns of r' Q.
-        void take(Panels<const double> columns);
+        // The next columns of r' Q, in whole blocks.
+        void take(Panels<const double> columns, Index count);
 
         Matrix squares;   // rows x shifts
         Matrix products;  // for each shift, a column for each of Y's

@@ -24,6 +24,9 @@ constexpr Index task_rows = ExactRows::task_rows;
 constexpr Index exact_width = simd::block_multiple;
 constexpr Index feature_width = simd::block_multiple / 2;
 
+// Every alpha passes over this many columns of a task's rows, while they are in the cache.
+constexpr Index cached_cols = 4 * task_rows;
+
 Index slabs_at_once(const Team& team, Index rows) {
     return 2 * Index{team.threads_for(times(rows, rows, rows))};
 }
@@ -48,9 +51,9 @@ Rows sums_for(Team& team, const BandReduction& band, const ShiftedInverses& inve
               PanelMatrix<double> rows) {
     band.rotate(team, count, rows.write());
     Rows sums(inverses, count);
-    for (Index j = 0; j < band.blocks(); ++j) {
+    for (Index col = 0; col < band.padded_size(); col += cached_cols) {
         team.checkpoint();
-        sums.take(rows.read(0, j * band.width()));
+        sums.take(rows.read(0, col), std::min(cached_cols, band.padded_size() - col));
     }
     return sums;
 }
@@ -80,13 +83,16 @@ std::vector<Rows> sums_for_identity(Team& team, const BandReduction& band,
                       });
         team.for_each({"", times(3, cols, n, band.width(), shifts)}, count_of(sums), [&](Index k) {
             Rows& own = sums[static_cast<std::size_t>(k)];
-            PanelMatrix<double> block(task_rows, band.width());
-            for (Index col = 0; col < cols; col += band.width()) {
-                const PanelMatrix<double>& slab = slabs[static_cast<std::size_t>(col / task_rows)];
-                kernels.transpose(own.squares.rows(), std::min(band.width(), cols - col),
-                                  transpose_of(slab.read(col % task_rows, k * task_rows)),
-                                  transpose_of(block.write()));
-                own.take(block.read());
+            PanelMatrix<double> block(task_rows, cached_cols);
+            for (Index left = 0; left < cols; left += cached_cols) {
+                const Index count = std::min(cached_cols, cols - left);
+                for (Index col = 0; col < count; col += task_rows) {
+                    const auto& slab = slabs[static_cast<std::size_t>((left + col) / task_rows)];
+                    kernels.transpose(own.squares.rows(), std::min(task_rows, count - col),
+                                      transpose_of(slab.read(0, k * task_rows)),
+                                      transpose_of(block.write(0, col)));
+                }
+                own.take(block.read(), count);
             }
         });
     }
