@@ -67,7 +67,7 @@ def as_weights(value: Data, rows: int) -> Array | None:
 def to_dense(points: Any, name: str, resources: _core.Resources) -> Array:
     if sparse.issparse(points):
         size = points.shape[0] * points.shape[1] * points.dtype.itemsize
-        way_out = "Use a named kernel (kernel='rbf'), exact or with Nystrom, which keeps it sparse"
+        way_out = "KernelRidge keeps it sparse with a named kernel (kernel='rbf'), exact or Nystrom"
         _core.check_memory(size, f"Making {name} dense", way_out, resources)
         points = points.toarray()
     dense: Array = points

@@ -74,7 +74,7 @@ class GaussianProcess(Regressor, ShowsKernel):
     noise_: float
     summary_: Any
     _fitted_route: Route
-    _fitted_rows: Rows  # without x where that is X_fit_
+    _fitted_rows: tuple[Any, Array, Array | None]  # as in Rows, without x where that is X_fit_
     _fitted_centers: Array | None  # the caller's own
 
     def __init__(
@@ -148,6 +148,7 @@ class GaussianProcess(Regressor, ShowsKernel):
     def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> "GaussianProcess":
         """Condition on these rows too, keeping `kernel_` and `noise_`. The first call is `fit`.
 
+        So the first call should have enough rows to tune on, unless `optimize` is False.
         An exact model extends its factor, in O(n^2) for each row. An approximate one fits again.
         """
         if not self.__sklearn_is_fitted__():
@@ -165,7 +166,7 @@ class GaussianProcess(Regressor, ShowsKernel):
         fit = _fit_of(process, route)
         warn_about(fit, ridge_options(route, [self.noise_]), "noise")
         _warn_about_jitter(fit.solution.summary["jitter"], self.noise_)
-        fitted = fitted_attributes(fit, kernel, route, self._fitted_rows, start)
+        fitted = fitted_attributes(fit, kernel, route, Rows(*self._fitted_rows), start)
         fitted["summary_"] = Bunch(**{**self.summary_, **fitted["summary_"]})
         names = {name: value for name, value in vars(self).items() if name == "feature_names_in_"}
         self._keep_process(names | fitted, route, process, fit)
@@ -227,6 +228,9 @@ class GaussianProcess(Regressor, ShowsKernel):
         counts = as_count(n_samples, "n_samples"), as_count(n_components, "n_components")
         process = self._process
         mean = copy.copy(self)
+        del mean._fitted_rows  # this and X_fit_ are views that would keep the factor alive
+        if self._draws is None:
+            mean._adopt("X_fit_", self.X_fit_.copy())
         mean.__dict__["_native"] = self._native
         with self._resources() as resources:
             total = counts[0] * np.size(self.intercept_)
@@ -260,7 +264,7 @@ class GaussianProcess(Regressor, ShowsKernel):
         self, fitted: dict[str, Any], route: Route, process: _core.Process, fit: Fit
     ) -> None:
         x, y, weights = process.rows()
-        rows = Rows(
+        rows = (
             None if route["approximation"] is None else x,
             y.ravel() if np.ndim(fitted["intercept_"]) == 0 else y,
             None if weights is None else weights.ravel(),
@@ -269,7 +273,7 @@ class GaussianProcess(Regressor, ShowsKernel):
         self._replace_fit(fitted | state, fit.model)
 
     def _evidence(self, resources: _core.Resources) -> Evidence:
-        rows, route = self._fitted_rows, self._fitted_route
+        rows, route = Rows(*self._fitted_rows), self._fitted_route
         centers = self.X_fit_ if route["approximation"] == "nystrom" else None
         x = self.X_fit_ if rows.x is None else rows.x
         return Evidence(rows._replace(x=x), route, centers, resources)
@@ -297,6 +301,8 @@ class GaussianProcess(Regressor, ShowsKernel):
 def _check_before_tuning(rows: Rows, route: Route, resources: _core.Resources) -> None:
     assert_all_finite(rows.x, input_name="X")
     size = _core.check_ridge_problem(len(rows.x), rows.y, rows.weights, ridge_options(route, [1.0]))
+    kept = 8 * (rows.x.size + 2 * rows.y.size)
+    _core.check_memory(kept, "Keeping X and y", "Fit fewer rows, or use KernelRidge", resources)
     if route["approximation"] is None and route["solver"] == "cholesky":
         way_out = "Let the solver be chosen, or use an approximation"
         _core.check_memory(size, f"An exact fit of {len(rows.x)} rows", way_out, resources)

@@ -58,12 +58,13 @@ class Evidence:
         features = _core.nystrom(kernel._build(), x, weights, options, self.resources)
         return replace(self, centers=features.centers())
 
-    def streams(self, kernel: Kernel | _pairwise.Pairwise) -> bool:
+    def streams(self, kernel: Kernel | _pairwise.Pairwise, noise: float) -> bool:
         """Whether the likelihood's gradient takes time in proportion to the rows."""
         if self.route["approximation"] is not None:
             return self.route["approximation"] == "nystrom"
         return (
             isinstance(kernel, Kernel)
+            and noise > 0
             and self.route["solver"] in ("auto", "state_space")
             and _core.has_chain(kernel._build(), self.rows.x.shape[1])
         )

@@ -126,12 +126,14 @@ class KernelRidgeCV(Regressor, ShowsKernel):
             if alphas is None:
                 alphas = _ALPHAS * validation.unit_of_alpha()
             errors = np.array([validation.errors(each, alphas) for each in kernels])
+            del validation  # it may hold a whole kernel matrix
             scale, best = _least(errors, per_target)
             options = ridge_options(route, list(alphas[best]))
             problem = Problem(rows.y, rows.weights, options, resources)
             fit = fit_ridge(kernels[scale], rows.x, given, problem)
         if rows.spread(route["intercept"]) > 0:
-            if automatic[0] and not np.array_equal(errors[0], errors[-1]):
+            # Where bounds make the best kernel and its neighbour one, the grid is not the limit.
+            if automatic[0] and len(kernels) > 1 and kernels.count(kernels[scale]) == 1:
                 _warn_on_edge("length_scales", factors, [scale])
             if automatic[1]:
                 _warn_on_edge("alphas", alphas, best)

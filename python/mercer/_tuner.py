@@ -9,7 +9,8 @@ from scipy import optimize
 from mercer import _core, _pairwise
 from mercer._arrays import Array
 from mercer._likelihood import Evidence
-from mercer.kernels import Constant, Kernel, Product, Sum
+from mercer._rows import Rows
+from mercer.kernels import RBF, Constant, Kernel, Laplacian, Matern, Product, RationalQuadratic, Sum
 from mercer.kernels._bounds import Tunable
 
 _REACH = 1e5  # of the default bounds, on either side of the starts
@@ -113,26 +114,36 @@ class Tuner:
     def _guesses_from(self, evidence: Evidence) -> list[Array]:
         """Starts in the data's units. From one that is far off, the likelihood is too flat."""
         rows, start = evidence.rows, self.best
-        lengths = np.array([t.is_length_scale and t.is_free for t in self._tunables])
-        factors = [1.0]
-        if lengths.any():
-            typical = math.exp(np.log(start[lengths]).mean())
-            factors = [
-                _core.median_distance(rows.x, rows.weights) / typical / 4**k for k in range(3)
-            ]
+        lengths = np.zeros_like(start)
         if isinstance(self._kernel, Kernel):
             kernel = self._kernel._with_values(iter(start))
             prior = float(rows.average(kernel._build().diagonal(rows.x, evidence.resources))[0])
+            lengths[:-1] = _typical_lengths(kernel, rows) * self._free[:-1]
             if prior > 0:
                 start = start * np.where([*_amplitudes(kernel), False], self._spread / prior, 1)
         guesses = []
-        for factor in factors:
+        for factor in (1, 1 / 4, 1 / 16) if lengths.any() else (1,):
             for share in (0.05, 0.5):
-                guess = np.where(lengths, factor * start, start)
+                guess = np.where(lengths > 0, factor * lengths, start)
                 if self._free[-1]:
                     guess[-1] = share * self._spread * rows.mean_weight()
                 guesses.append(self._clip(guess))
         return guesses
+
+
+def _typical_lengths(kernel: Kernel, rows: Rows) -> Array:
+    """For each tunable that is a distance, a median one in the features that it scales; else 0."""
+    if isinstance(kernel, Sum | Product):
+        return np.concatenate([_typical_lengths(part, rows) for part in (kernel.k1, kernel.k2)])
+    lengths = np.zeros(len(kernel._tunables()))
+    if isinstance(kernel, RBF | Matern | Laplacian | RationalQuadratic):
+        x = rows.x if kernel.columns is None else rows.x[:, np.array(kernel.columns, int).ravel()]
+        x, units = x.astype(np.float64), np.ones(np.size(kernel.length_scale))
+        if len(units) == x.shape[1] > 1:
+            units = np.abs(x - np.median(x, axis=0)).mean(axis=0)
+            units[units == 0] = 1
+        lengths[: len(units)] = units * _core.median_distance(x / units, rows.weights)
+    return lengths
 
 
 def _amplitudes(kernel: Kernel) -> list[bool]:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from mercer import _pairwise
+from mercer import _core, _pairwise
 from mercer._feature_options import as_seed, draw_features
 from mercer._likelihood import Evidence
 from mercer._parameters import as_count, as_finite, as_flag
@@ -40,10 +40,15 @@ def tune(
 
     counted = len(evidence.rows.counted())
     seed = as_seed(settings.random_state) if restarts > 0 or counted > most_rows else 0
+    streams = evidence.streams(kernel, noise.clip(noise.value))
+    if not streams:
+        rows = min(counted, most_rows)
+        task, way_out = f"Tuning on {rows} rows", "Lower max_tuning_samples"
+        _core.check_memory(8 * rows * (rows + 500), task, way_out, evidence.resources)
     sample = _sample(evidence, kernel, most_rows, seed)
     tuner = Tuner(kernel, tunables, sample, spread)
     tuner.search(sample, settings.kernel is not None, restarts, seed)
-    if counted > most_rows and evidence.streams(kernel):
+    if counted > most_rows and streams:
         sample = evidence.with_centers(tuner.model_at(tuner.best)[0])
         tuner.climb(sample, tuner.best)
     if not tuner.converged:
@@ -68,7 +73,9 @@ def _starting_noise(settings: Settings, spread: float) -> Tunable:
 def _sample(
     evidence: Evidence, kernel: Kernel | _pairwise.Pairwise, most_rows: int, seed: int
 ) -> Evidence:
-    sample, rows = evidence.with_centers(kernel), evidence.rows
+    # RPCholesky would stop at the starting kernel's rank, too early for a shorter length scale.
+    uniform = replace(evidence, route={**evidence.route, "centers": "uniform"})
+    sample, rows = uniform.with_centers(kernel), evidence.rows
     if evidence.route["approximation"] == "random_features":
         # A kernel that has none is refused now, and not after the tuning.
         native = _pairwise.with_random_features(kernel)._build()

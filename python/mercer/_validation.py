@@ -75,9 +75,12 @@ class Validation:
         basis: _core.Kernel | _core.FeatureMap | None = native
         if native is not None and self._centers is not None:
             basis = _core.nystrom_at(native, self._centers, self._resources)
-        path = list(alphas), self._options, self._resources
         if self._folds is None:
+            path = list(alphas), self._options, self._resources
             return _core.validation_errors(basis, self._rows, None, *path)
+        copies = self._rows.x.nbytes + self._rows.y.nbytes
+        _core.check_memory(copies, "Copying the folds", "Use cv=None", self._resources)
+        path = list(alphas), self._options, self._resources.beside(copies)
         errors, weights = [], []
         for train, test in self._folds:
             columns = train if basis is None else None

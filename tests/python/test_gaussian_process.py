@@ -60,6 +60,33 @@ def test_a_start_in_the_wrong_units_is_rescued(data):
     assert_allclose(model.predict(1e7 * Z) / 1e7, expected, atol=1e-3)
 
 
+def test_features_in_unlike_units(data):
+    X, y, Z = data
+    units, model = np.array([1e-4, 1, 1e5]), GaussianProcess(1.0 * RBF([1, 1, 1]))
+    expected = model.fit(X, y).predict(Z)
+    assert_allclose(model.fit(X * units, y).predict(Z * units), expected, atol=1e-3)
+
+
+def test_rpcholesky_does_not_hold_tuning_to_the_starting_rank(rng):
+    x = rng.uniform(0, 100, (400, 1))
+    y = np.sin(x[:, 0]) + 0.1 * rng.normal(size=400)
+    model = GaussianProcess(approximation="nystrom", centers="rpcholesky", n_components=150)
+    assert model.set_params(random_state=0).fit(x, y).noise_ == pytest.approx(0.01, rel=0.3)
+
+
+@pytest.mark.filterwarnings("ignore:The system is singular")
+def test_without_noise_one_feature_is_tuned_on_the_subset(rng):
+    x = rng.uniform(0, 100, (300, 1))
+    model = GaussianProcess(1.0 * Matern(nu=0.5), noise=0, max_tuning_samples=50, random_state=0)
+    assert model.fit(x, np.sin(x[:, 0])).summary_.tuning_samples == 50
+
+
+def test_a_budget_too_small_for_tuning_names_the_way_out(rng):
+    X, y, _ = problem(rng, 3000)
+    with pytest.raises(MemoryError, match="max_tuning_samples"):
+        GaussianProcess(max_memory=3e7).fit(X, y)
+
+
 @pytest.mark.parametrize("rows", [1, 60])
 def test_no_spread_in_y(rows, data):
     X, _, Z = data

@@ -129,6 +129,16 @@ def test_hyperparameters_are_named_in_order():
     ]
 
 
+def test_with_hyperparameters_gives_a_checked_copy():
+    kernel = 2 * RBF([3, 4])
+    assert kernel.with_hyperparameters([5, 6, 7]) == 5 * RBF([6, 7])
+    assert kernel == 2 * RBF([3, 4])
+    with pytest.raises(ValueError, match="3 hyperparameters"):
+        kernel.with_hyperparameters([1, 2])
+    with pytest.raises(ValueError, match="positive"):
+        kernel.with_hyperparameters([1, 2, -3])
+
+
 def test_bounds_are_parameters_like_the_others():
     kernel = kernels.RBF([1, 2], bounds={"length_scale": np.array([[0.1, 10], [1, 3]])})
     assert clone(kernel) == kernel != kernels.RBF([1, 2])

@@ -34,7 +34,7 @@ def differences(function, kernel, noise, step=1e-3):
 
     def at(shift):
         *values, shifted_noise = np.exp(logs + shift)
-        return function(kernel._with_values(iter(values)), shifted_noise)
+        return function(kernel.with_hyperparameters(values), shifted_noise)
 
     shifts = step * np.eye(len(logs))
     return [(8 * (at(h) - at(-h)) - at(2 * h) + at(-2 * h)) / (12 * step) for h in shifts]

@@ -75,6 +75,20 @@ def test_saved_feature_maps_and_compact_models_still_open():
         assert_allclose(use(points), expected, atol=1e-10, strict=True)
 
 
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "1.26.1", reason="saved with NumPy 2")
+def test_saved_processes_and_selections_still_open():
+    """Never regenerate this file."""
+    saved = (Path(__file__).parent / "saved" / "state_1_tuned.pickle").read_bytes()
+    points, processes, functions = pickle.loads(saved)
+    assert (len(processes), len(functions)) == (5, 6)
+    for model, mean_and_std, likelihood in processes:
+        assert_allclose(model.predict(points, return_std=True), mean_and_std, atol=1e-9)
+        assert model.log_marginal_likelihood() == pytest.approx(likelihood, rel=1e-9)
+        assert np.isfinite(model.partial_fit(points, mean_and_std[0]).predict(points)).all()
+    for function, values in functions:
+        assert_allclose(getattr(function, "predict", function)(points), values, atol=1e-9)
+
+
 def test_parameters_newer_than_a_pickle_take_their_defaults():
     state = KernelRidge(tol=1e-3).__getstate__()
     del state["tol"]

@@ -81,6 +81,14 @@ def test_a_choice_on_the_edge_of_an_automatic_grid_warns(data):
     assert KernelRidgeCV([100, 1000], length_scales=[1]).fit(X, y).alpha_ == 100
 
 
+def test_a_length_scale_that_is_far_off_warns_and_one_on_its_bound_does_not(data):
+    X, y, _ = data
+    with pytest.warns(UserWarning, match="length_scales.*larger"):
+        KernelRidgeCV([0.1], kernel=RBF()).fit(1e6 * X, y)
+    limited = RBF(0.2, bounds={"length_scale": (0.1, 0.5)})
+    assert KernelRidgeCV([0.1], kernel=limited).fit(X, y).kernel_.length_scale == 0.5
+
+
 def test_a_constant_target_is_no_warning(data):
     X, _, Z = data
     assert_allclose(KernelRidgeCV().fit(X, np.full(60, 0.1)).predict(Z), 0.1)

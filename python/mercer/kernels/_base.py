@@ -54,6 +54,20 @@ class Kernel(BaseEstimator, ABC):
         """The continuous parameters by name, in the order of a likelihood's gradient."""
         return {tunable.name: tunable.value for tunable in self._tunables()}
 
+    def with_hyperparameters(self, values: ArrayLike) -> "Kernel":
+        """A new kernel with these values, in the order of `hyperparameters`."""
+        numbers, count = (
+            as_reals(values, "values") if np.size(values) else [],
+            len(self._tunables()),
+        )
+        if len(numbers) != count:
+            raise ValueError(
+                f"the kernel has {count} hyperparameters, but got {len(numbers)} values"
+            )
+        kernel = self._with_values(iter(numbers))
+        kernel._build()
+        return kernel
+
     def __call__(
         self,
         X: Data,
