@@ -14,10 +14,10 @@ inline void add_product(Team& team, Index m, Index n, Index k, Panels<const doub
     constexpr Index edge = Triangle<double>::largest_edge;
     for (Index depth = 0; depth < k; depth += edge) {
         team.checkpoint();
-        for (Index col = 0; col < n; col += edge) {
+        for (Index j = 0; j < n; j += edge) {
             kernels.product(simd::Product::add_abt, round_up(m, kernels.lanes),
-                            std::min(edge, n - col), std::min(edge, k - depth), from(a, 0, depth),
-                            from(b, col, depth), from(c, 0, col));
+                            std::min(edge, n - j), std::min(edge, k - depth), from(a, 0, depth),
+                            from(b, j, depth), from(c, 0, j));
         }
     }
 }

@@ -27,17 +27,16 @@ class Terms {
     Terms(const ProcessState& process, const Factors& factors)
         : process_(process),
           exact_(factors.exact ? &*factors.exact : nullptr),
-          features_(process.how.features ? &process.how.features->state() : nullptr),
           l_(*factors.triangle) {}  // NOLINT(bugprone-unchecked-optional-access): not a chain
 
     [[nodiscard]] Index width() const { return l_.padded_size(); }
 
     // Nystrom's features leave out what the centres do not explain, and that is added back.
-    [[nodiscard]] bool with_prior() const { return exact_ != nullptr || features_->factor; }
+    [[nodiscard]] bool with_prior() const { return exact_ != nullptr || features().factor; }
 
     [[nodiscard]] Stage stage(Index rows) const {
         return exact_ != nullptr ? exact_->stage("variance", rows, times(width()))
-                                 : features_->stage("variance", rows, times(2, width()));
+                                 : features().stage("variance", rows, times(2, width()));
     }
 
     // Within one task.
@@ -47,7 +46,7 @@ class Terms {
             terms.push_back({-1, exact_->against(z, process_.problem)});
         } else {
             const RidgeProblem unweighted;
-            const FeatureRows<double> phi(team, *features_, features_->factor_or_null(), z,
+            const FeatureRows<double> phi(team, features(), features().factor_or_null(), z,
                                           unweighted, {});
             PanelMatrix<double> rows = phi.sketch(z.rows, 0, z.rows);
             if (with_prior()) {
@@ -61,9 +60,13 @@ class Terms {
     }
 
   private:
+    [[nodiscard]] const FeatureState& features() const {
+        // NOLINTNEXTLINE(bugprone-unchecked-optional-access): what is not exact has them
+        return process_.how.features->state();
+    }
+
     const ProcessState& process_;
     const ExactRows* exact_;
-    const FeatureState* features_;
     const Triangle<double>& l_;
 };
 
