@@ -82,6 +82,7 @@ def test_hard_data_matches_qr(case, alpha, solver, approximation, rng):
 
 
 @both
+@pytest.mark.slow
 def test_auto_iterates_where_that_wins(approximation, rng):
     X = rng.normal(size=(20_000, 6))
     model = KernelRidge(kernel=RBF(2), approximation=approximation, n_components=50)

@@ -91,10 +91,14 @@ def test_a_forked_child_can_fit(run_python):
         "model.set_params(verbose=True, n_jobs=1).fit(big, big[:, 0])",
         "model.set_params(approximation='nystrom', n_components=6000).fit(big, big)",
         "model.set_params(approximation='random_features', n_components=6000).fit(big, big)",
+        "mercer.KernelRidgeCV().fit(big[:8000], big[:8000, 0])",
+        "mercer.GaussianProcess(max_tuning_samples=8000).fit(big[:8000], big[:8000, 0])",
+        "mercer.GaussianProcess(optimize=False).fit(big[:2000], big[:2000]).predict(big, True)",
         "mercer.Nystrom(RBF(0.1), n_components=15000, centers='rpcholesky').fit(big)",
         "RBF().matvec(big, big, big[:, 0])",
     ],
 )
+@pytest.mark.slow
 def test_ctrl_c_stops_a_call_within_a_second(call, run_python):
     code = f"""
         big = np.random.default_rng(1).normal(size=(600_000, 4))
@@ -202,6 +206,7 @@ def test_memory_is_one_triangle_to_fit_and_one_block_to_predict(run_python):
 @linux_only
 @pytest.mark.parametrize("solver", ["cg", "cholesky"])
 @pytest.mark.parametrize("approximation", ["nystrom", "random_features"])
+@pytest.mark.slow
 def test_an_approximate_fit_holds_neither_its_features_nor_a_copy_of_x(
     approximation, solver, run_python, tmp_path
 ):
@@ -217,6 +222,7 @@ def test_an_approximate_fit_holds_neither_its_features_nor_a_copy_of_x(
 
 @linux_only
 @pytest.mark.parametrize(("alpha", "budget"), [(1e-3, 20), (1e-3, 45), (1e-3, 100), (1, 10)])
+@pytest.mark.slow
 def test_an_exact_fit_stays_within_max_memory(alpha, budget, run_python):
     code = f"""
         X = np.random.default_rng(0).normal(size=(6000, 6))
