@@ -31,7 +31,7 @@ class KernelRidgeCV(Regressor, ShowsKernel):
     ----------
     alphas : "auto" or array of shape (n_alphas,), default="auto"
         Positive candidates. "auto" is two for each power of ten from 1e-8 to 1e3, in units of the
-        kernel's mean diagonal. All of them together cost about as much as nine Cholesky fits.
+        kernel's mean diagonal. All of them together take the flops of about nine Cholesky fits.
     kernel : Kernel, str or callable, default=None
         As in `KernelRidge`. None means an RBF kernel with the median distance between rows as its
         length scale.
@@ -111,7 +111,7 @@ class KernelRidgeCV(Regressor, ShowsKernel):
         options = ridge_options(route, [1.0])
         per_target = as_flag(self.alpha_per_target, "alpha_per_target")
         alphas, factors = _grid(self.alphas, "alphas"), _grid(self.length_scales, "length_scales")
-        automatic = factors is None, alphas is None
+        automatic_alphas, automatic_scales = alphas is None, factors is None
         rows, features = self._rows(X, y, sample_weight), describe_features(X)
         _core.check_ridge_problem(rows.x.shape[0], rows.y, rows.weights, options)
         folds = folds_of(self.cv, rows, groups)
@@ -133,9 +133,9 @@ class KernelRidgeCV(Regressor, ShowsKernel):
             fit = fit_ridge(kernels[scale], rows.x, given, problem)
         if rows.spread(route["intercept"]) > 0:
             # Where bounds make the best kernel and its neighbour one, the grid is not the limit.
-            if automatic[0] and len(kernels) > 1 and kernels.count(kernels[scale]) == 1:
+            if automatic_scales and len(kernels) > 1 and kernels.count(kernels[scale]) == 1:
                 _warn_on_edge("length_scales", factors, [scale])
-            if automatic[1]:
+            if automatic_alphas:
                 _warn_on_edge("alphas", alphas, best)
         summary = fit.solution.summary
         summary["converged"] |= self.tol is None and summary["residual"] <= _SUFFICIENT_RESIDUAL
