@@ -30,9 +30,19 @@ def raw_points(name: str) -> Array:
 
 def regression(name: str, *, standardise: bool = True) -> Split:
     """Split by the file's test_mask or else one row in ten, standardised on the training rows."""
-    file = _load(name)
-    X, y = file["X"].astype(np.float64), file["y"].astype(np.float64)
-    test = file.get("test_mask", np.random.default_rng(0).random(len(X)) < 0.1)
-    if standardise:
-        X, y = ((a - a[~test].mean(axis=0)) / a[~test].std(axis=0) for a in (X, y))
+    return _split(name, _load(name)["y"].astype(np.float64), standardise, standardise)
+
+
+def classification(name: str, *, standardise: bool = True) -> Split:
+    """The same, with y as it is."""
+    return _split(name, _load(name)["y"], standardise, False)
+
+
+def _split(name: str, y: Array, standardise_x: bool, standardise_y: bool) -> Split:
+    X = raw_points(name)
+    test = _load(name).get("test_mask", np.random.default_rng(0).random(len(X)) < 0.1)
+    X, y = (
+        (a - a[~test].mean(axis=0)) / a[~test].std(axis=0) if wanted else a
+        for a, wanted in ((X, standardise_x), (y, standardise_y))
+    )
     return Split(X[~test], y[~test], X[test], y[test])

@@ -39,6 +39,7 @@ add_library(
   src/kernels/expression.cpp
   src/kernels/given_gram.cpp
   src/kernels/gradient.cpp
+  src/kernels/gram_columns.cpp
   src/kernels/gram_matrix.cpp
   src/kernels/hyperparameters.cpp
   src/kernels/median_distance.cpp
@@ -54,28 +55,41 @@ add_library(
   src/solvers/alpha_path.cpp
   src/solvers/chain.cpp
   src/solvers/chain_inverse.cpp
+  src/solvers/dual_block.cpp
+  src/solvers/dual_solver.cpp
   src/solvers/exact_costs.cpp
   src/solvers/exact_likelihood.cpp
+  src/solvers/exact_loss.cpp
   src/solvers/exact_rows.cpp
   src/solvers/exact_solver.cpp
   src/solvers/exact_system.cpp
   src/solvers/feature_costs.cpp
   src/solvers/feature_likelihood.cpp
+  src/solvers/feature_loss.cpp
   src/solvers/feature_rows.cpp
   src/solvers/feature_solver.cpp
+  src/solvers/loss.cpp
+  src/solvers/loss_problem.cpp
+  src/solvers/newton.cpp
   src/solvers/preconditioners.cpp
   src/solvers/sorted_points.cpp
   src/solvers/state_space.cpp
+  src/models/classifier.cpp
   src/models/gaussian_process.cpp
   src/models/likelihood.cpp
+  src/models/loss_fit.cpp
+  src/models/loss_tasks.cpp
   src/models/min_kernel_ridge.cpp
   src/models/model.cpp
+  src/models/pairs.cpp
   src/models/posterior.cpp
   src/models/process_options.cpp
+  src/models/regressor.cpp
   src/models/representation.cpp
   src/models/ridge.cpp
   src/models/ridge_targets.cpp
-  src/models/selection.cpp)
+  src/models/selection.cpp
+  src/models/squared_loss.cpp)
 add_library(mercer::mercer ALIAS mercer)
 mercer_configure(mercer)
 set_target_properties(mercer PROPERTIES VERSION ${PROJECT_VERSION}

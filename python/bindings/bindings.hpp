@@ -57,6 +57,7 @@ void bind_runtime(py::module_& module);
 void bind_kernels(py::module_& module);
 void bind_features(py::module_& module);
 void bind_models(py::module_& module);
+void bind_losses(py::module_& module);
 void bind_processes(py::module_& module);
 
 }  // namespace mercer::bindings

@@ -147,6 +147,8 @@ void bind_models(py::module_& module) {
         .def("centers", share_part<ModelPart::centers>)
         .def("intercept", share_part<ModelPart::intercept>)
         .def("rkhs_norm", share_part<ModelPart::rkhs_norm>)
+        .def("support", &Model::support)
+        .def("support_classes", &Model::support_classes)
         .def("summary", summary);
 
     module.def("assemble_model", [](const Kernel* kernel, const std::optional<py::array>& centers,

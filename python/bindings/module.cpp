@@ -23,5 +23,6 @@ PYBIND11_MODULE(_core, module) {
     mercer::bindings::bind_kernels(module);
     mercer::bindings::bind_features(module);
     mercer::bindings::bind_models(module);
+    mercer::bindings::bind_losses(module);
     mercer::bindings::bind_processes(module);
 }

@@ -3,17 +3,21 @@
 from importlib.metadata import version as _version
 
 from mercer import kernels
+from mercer._classifier import KernelClassifier
 from mercer._features import Nystrom, PolynomialMap, RandomFeatures
 from mercer._gaussian_process import GaussianProcess
 from mercer._min_kernel import min_kernel_ridge
 from mercer._ridge import KernelRidge
 from mercer._ridge_cv import KernelRidgeCV
+from mercer._robust import KernelRegressor
 from mercer._runtime import show_config
 
 __version__ = _version("mercer")
 
 __all__ = [
     "GaussianProcess",
+    "KernelClassifier",
+    "KernelRegressor",
     "KernelRidge",
     "KernelRidgeCV",
     "Nystrom",

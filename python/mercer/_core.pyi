@@ -86,6 +86,8 @@ class Model:
     def centers(self) -> _Array: ...
     def intercept(self) -> _Array: ...
     def rkhs_norm(self) -> _Array: ...
+    def support(self) -> list[int]: ...
+    def support_classes(self) -> list[int]: ...
     def summary(self) -> dict[str, Any]: ...
 
 def assemble_model(
@@ -180,3 +182,59 @@ class PiecewiseLinear:
 def min_kernel_ridge(
     points: _Array, targets: _Array, regularization: float, resources: Resources, /
 ) -> tuple[_Array, PiecewiseLinear]: ...
+
+class Loss:
+    squared: ClassVar[Loss]
+    huber: ClassVar[Loss]
+    epsilon_insensitive: ClassVar[Loss]
+    quantile: ClassVar[Loss]
+    hinge: ClassVar[Loss]
+    squared_hinge: ClassVar[Loss]
+    logistic: ClassVar[Loss]
+
+class LossSolver:
+    automatic: ClassVar[LossSolver]
+    dual: ClassVar[LossSolver]
+    newton: ClassVar[LossSolver]
+
+class LossOptions:
+    alpha: float
+    fit_intercept: bool
+    solver: LossSolver
+    approximation: Approximation
+    features: FeatureOptions
+    tol: float
+    max_iter: int | None
+    require_convergence: bool
+
+class RegressorOptions(LossOptions):
+    loss: Loss
+    delta: float
+    epsilon: float
+    quantile: float
+
+class ClassifierOptions(LossOptions):
+    loss: Loss
+    class_weight: dict[int, float]
+    balance_classes: bool
+
+def check_loss_problem(
+    rows: int, y: _Array, weights: _Array | None, options: LossOptions, /
+) -> None: ...
+def fit_regressor(
+    basis: _Basis, rows: _Rows, options: RegressorOptions, resources: Resources, /
+) -> Model: ...
+def fit_classifier(
+    basis: _Basis, rows: _Rows, options: ClassifierOptions, resources: Resources, /
+) -> tuple[Model, list[int]]: ...
+def explain_gap(model: Model, options: LossOptions, /) -> str: ...
+def certificate(model: Model, /) -> dict[str, float]: ...
+def assemble_vote(pairs: Model, classes: int, /) -> Model: ...
+def assemble_support_vote(
+    kernel: Kernel | None,
+    centers: _Array | None,
+    dual_coef: _Array,
+    intercept: _Array,
+    classes: list[int],
+    /,
+) -> Model: ...

@@ -18,8 +18,9 @@ from mercer._feature_options import as_seed
 from mercer._likelihood import Evidence
 from mercer._operands import require_gram_matrix
 from mercer._parameters import as_count, as_finite, as_flag
-from mercer._regressor import Regressor, Route, fitted_attributes, ridge_options, warn_about
+from mercer._regressor import Regressor, fitted_attributes, ridge_options, warn_about
 from mercer._ridge_fits import Fit, solution_of
+from mercer._route import Route
 from mercer._rows import Rows
 from mercer._tuning import tune
 from mercer.kernels import RBF, Kernel
@@ -140,7 +141,7 @@ class GaussianProcess(Regressor, ShowsKernel):
         warn_about(fit, ridge_options(route, [noise]), "noise")
         _warn_about_jitter(fit.solution.summary["jitter"], noise)
         state = {"noise_": noise, "_fitted_centers": given}
-        fitted = fitted_attributes(fit, kernel, route, rows, start)
+        fitted = fitted_attributes(fit, kernel, route, rows.y.ndim == 1, start)
         fitted["summary_"].update(report)
         self._keep_process(features | state | fitted, route, process, fit)
         return self
@@ -166,7 +167,7 @@ class GaussianProcess(Regressor, ShowsKernel):
         fit = _fit_of(process, route)
         warn_about(fit, ridge_options(route, [self.noise_]), "noise")
         _warn_about_jitter(fit.solution.summary["jitter"], self.noise_)
-        fitted = fitted_attributes(fit, kernel, route, Rows(*self._fitted_rows), start)
+        fitted = fitted_attributes(fit, kernel, route, np.ndim(self.intercept_) == 0, start)
         fitted["summary_"] = Bunch(**{**self.summary_, **fitted["summary_"]})
         names = {name: value for name, value in vars(self).items() if name == "feature_names_in_"}
         self._keep_process(names | fitted, route, process, fit)

@@ -8,7 +8,8 @@ import numpy as np
 from mercer import _core, _pairwise
 from mercer._arrays import Array
 from mercer._feature_options import feature_options
-from mercer._regressor import Route, ridge_options
+from mercer._regressor import ridge_options
+from mercer._route import Route
 from mercer._rows import Rows
 from mercer.kernels import Kernel
 

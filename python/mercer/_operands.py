@@ -52,6 +52,17 @@ def rows_at(numbers: Array, points: Any, centers: Any) -> Any:
     return points[rows] if rows[0] >= 0 else centers[-1 - rows]
 
 
+def kept_centers(
+    model: _core.Model, kernel: Kernel | _pairwise.Pairwise, points: Any, given: Any
+) -> Any:
+    """A Nystrom model's centres: points or, with a precomputed kernel, row numbers."""
+    if isinstance(kernel, Kernel):
+        return model.centers()
+    if _pairwise.is_precomputed(kernel):
+        return model.centers().ravel().astype(np.intp)
+    return rows_at(model.centers(), points, given)
+
+
 def require_gram_matrix(kernel: Kernel | _pairwise.Pairwise, matrix: Any) -> None:
     """Nystrom reads a small part of a precomputed matrix, so a sample is checked for symmetry."""
     if _pairwise.is_precomputed(kernel):

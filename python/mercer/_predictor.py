@@ -37,6 +37,12 @@ class Predictor(Estimator):
 
     @cached_property
     def _native(self) -> _core.Model:
+        return self._assemble()
+
+    def _dense_centers(self) -> Array:
+        return to_dense(as_points(self.X_fit_, "X_fit_"), "X_fit_", DEFAULT_RESOURCES)
+
+    def _assemble(self) -> _core.Model:
         intercept = as_columns(np.atleast_1d(self.intercept_), "intercept_")
         if not isinstance(self._fitted_kernel, Kernel):
             coef = as_columns(self.dual_coef_, "dual_coef_")
@@ -50,7 +56,7 @@ class Predictor(Estimator):
         if self._primal is not None:
             features = _core.exact_features(kernel, width, DEFAULT_RESOURCES)
             return _core.assemble_feature_model(features, self._primal, intercept)
-        x = to_dense(as_points(self.X_fit_, "X_fit_"), "X_fit_", DEFAULT_RESOURCES)
+        x = self._dense_centers()
         if self._chain is not None:
             return _core.assemble_chain_model(kernel, x, self._chain, intercept)
         return _core.assemble_model(kernel, x, as_columns(self.dual_coef_, "dual_coef_"), intercept)
@@ -79,13 +85,17 @@ class Predictor(Estimator):
             if isinstance(kernel, Kernel):
                 return self._native.predict(to_dense(points, "X", resources), resources)
             if _pairwise.is_precomputed(kernel) and self.X_fit_.ndim == 1:
-                points = points[:, self.X_fit_]  # Nystrom's centres
+                points = points[:, self.X_fit_]  # the support, or Nystrom's centres
             if _pairwise.is_precomputed(kernel) and not sparse.issparse(points):
                 return self._native.predict(points, resources)
             size = 16 * points.shape[0] * self.dual_coef_[0].size
             _core.check_memory(size, "The result", "Pass fewer rows at a time", resources)
-        # These blocks are NumPy's already, and copying them into the core would double the time.
         blocks = _pairwise.row_blocks(kernel, points, self.X_fit_)
-        values = np.concatenate([block @ self.dual_coef_ for _, block in blocks]) + self.intercept_
+        values = np.concatenate([self._from_kernel_values(block) for _, block in blocks])
         predictions: Array = values.astype(points.dtype, copy=False)
         return predictions
+
+    def _from_kernel_values(self, block: Array) -> Array:
+        # The block is NumPy's already, and copying it into the core would double the time.
+        values: Array = block @ self.dual_coef_ + self.intercept_
+        return values

@@ -147,7 +147,9 @@ class KernelRidge(Regressor):
                 kernel, rows.x, given, Problem(rows.y, rows.weights, options, resources)
             )
         warn_about(fit, options)
-        self._keep(features | fitted_attributes(fit, kernel, route, rows, start), fit)
+        self._keep(
+            features | fitted_attributes(fit, kernel, route, rows.y.ndim == 1, start), fit.model
+        )
         return self
 
     def predict(self, X: Data) -> Array:

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mercer import _core, _pairwise
-from mercer._arrays import Array, Data, to_dense
+from mercer import _core
+from mercer._arrays import Array, Data
 from mercer._estimator import ShowsKernel, describe_features
 from mercer._parameters import as_flag, as_reals
 from mercer._regressor import Regressor, fitted_attributes, ridge_options, warn_about
 from mercer._ridge_fits import Problem, fit_ridge
+from mercer._route import kernel_or_default
 from mercer._validation import Validation, folds_of
-from mercer.kernels import RBF, Kernel
+from mercer.kernels import Kernel
 
 _ALPHAS = np.logspace(-8, 3, 23)
 _FACTORS = 2.0 ** np.arange(-4, 5)
@@ -116,10 +117,7 @@ class KernelRidgeCV(Regressor, ShowsKernel):
         _core.check_ridge_problem(rows.x.shape[0], rows.y, rows.weights, options)
         folds = folds_of(self.cv, rows, groups)
         with self._resources() as resources:
-            name = self.kernel
-            if name is None:
-                name = RBF(_core.median_distance(to_dense(rows.x, "X", resources), rows.weights))
-            kernel = _pairwise.resolve_kernel(name, None, 3, 1, None, rows.x, keep_sparse=False)
+            kernel = kernel_or_default(self.kernel, rows, resources)
             given = self._given_centers(kernel, X, rows)
             factors, kernels = _scaled_kernels(kernel, factors)
             validation = Validation(kernel, rows, given, folds, options, resources)
@@ -146,8 +144,8 @@ class KernelRidgeCV(Regressor, ShowsKernel):
             "length_scales_": factors,
             "cv_errors_": errors,
         }
-        fitted = fitted_attributes(fit, kernels[scale], route, rows, start)
-        self._keep(features | chosen | fitted, fit)
+        fitted = fitted_attributes(fit, kernels[scale], route, rows.y.ndim == 1, start)
+        self._keep(features | chosen | fitted, fit.model)
         return self
 
     def predict(self, X: Data) -> Array:

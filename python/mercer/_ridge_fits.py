@@ -60,12 +60,8 @@ def _fit_on_centers(
         _core.check_ridge_problem(points.shape[0], y, weights, options)
         features = _core.nystrom_at(core.kernel, core.centers, resources)
         model = _core.fit_ridge_on(features, core.points, *problem)
-    solution = solution_of(model, model.dual_coef())
-    if isinstance(kernel, Kernel):
-        return Fit(solution, model.centers(), model)
-    if not _pairwise.is_precomputed(kernel):
-        return Fit(solution, _operands.rows_at(model.centers(), points, given), model)
-    return Fit(solution, model.centers().ravel().astype(np.intp), model)
+    centers = _operands.kept_centers(model, kernel, points, given)
+    return Fit(solution_of(model, model.dual_coef()), centers, model)
 
 
 def _fit_on_random_features(kernel: Kernel, points: Any, problem: Problem) -> Fit:
@@ -75,7 +71,7 @@ def _fit_on_random_features(kernel: Kernel, points: Any, problem: Problem) -> Fi
 
 def solution_of(model: _core.Model, coef: Array) -> Solution:
     summary = model.summary()
-    primal = model.coef() if summary["solver"] == "primal" else None
+    primal = model.coef() if model.coef().size and model.dual_coef().size else None
     return Solution(coef, model.intercept().ravel(), model.rkhs_norm().flatten(), summary, primal)
 
 

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "mercer/block_kernel.hpp"
+#include "mercer/classifier.hpp"
 #include "mercer/config.hpp"
 #include "mercer/errors.hpp"
 #include "mercer/execution.hpp"
 #include "mercer/features.hpp"
 #include "mercer/gaussian_process.hpp"
 #include "mercer/kernel.hpp"
+#include "mercer/losses.hpp"
 #include "mercer/min_kernel_ridge.hpp"
 #include "mercer/model.hpp"
 #include "mercer/ridge.hpp"

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "mercer/detail/eigen.hpp"
 #include "mercer/detail/export.hpp"
@@ -16,7 +17,8 @@ namespace mercer {
 
 // What a fit really did.
 struct Summary {
-    // "cholesky", "cholesky_float32" (refined to double), "cg", "state_space" or "primal".
+    // "cholesky", "cholesky_float32" (refined to double), "cg", "state_space", "primal", "dual" or
+    // "newton".
     std::string solver;
     bool converged = false;  // to tol
     int iterations = 0;      // for Cholesky, solves with the factor
@@ -24,6 +26,11 @@ struct Summary {
     Index rank = 0;          // of the features, if there are any, else of the solver's factor
     double jitter = 0;       // added to the diagonal besides alpha; always 0 for exact ridge
     double seconds = 0;
+
+    // From fit_regressor and fit_classifier, summed over their functions. `residual` is then the
+    // worst function's gap over its objective.
+    double objective = 0;
+    double duality_gap = 0;
 };
 
 namespace detail {
@@ -57,12 +64,19 @@ class MERCER_API Model {
         return out;
     }
 
-    // c, with a column for each target, and a row for each training point or, under Nystrom, for
-    // each centre. Empty under other features.
+    // c, with a column for each target, and a row for each training point, or for each of support()
+    // or centers() where there are any. Empty under other features.
     [[nodiscard]] Eigen::MatrixXd dual_coef() const { return copy(detail::ModelPart::dual_coef); }
 
     // Under Nystrom, the centres that were not redundant. Otherwise empty.
     [[nodiscard]] Eigen::MatrixXd centers() const { return copy(detail::ModelPart::centers); }
+
+    // The training rows that an exact fit_regressor or fit_classifier kept, in increasing order.
+    [[nodiscard]] const std::vector<Index>& support() const;
+
+    // For an exact vote among k > 2 classes, each of those rows' position among the classes.
+    // dual_coef() then has k - 1 columns: the row's coefficient against each other class in turn.
+    [[nodiscard]] const std::vector<Index>& support_classes() const;
 
     // Under random or polynomial features, their weights: features x targets.
     [[nodiscard]] Eigen::MatrixXd coef() const { return copy(detail::ModelPart::coef); }
@@ -98,6 +112,12 @@ MERCER_API Model assemble_feature_model(const FeatureMap& features, const ConstV
                                         const ConstView& intercept);
 MERCER_API Model assemble_chain_model(const Kernel& kernel, const ConstView& x,
                                       const ConstView& numbers, const ConstView& intercept);
+
+// A vote among `classes`, from a model with a target for each pair of them, or from its support.
+MERCER_API Model assemble_vote(const Model& pairs, Index classes);
+MERCER_API Model assemble_vote(const Kernel* kernel, const ConstView& centers,
+                               const ConstView& dual_coef, const ConstView& intercept,
+                               const std::vector<Index>& support_classes);
 
 }  // namespace detail
 }  // namespace mercer

@@ -31,7 +31,8 @@ void require_symmetric_rows(Entries k, Index top, Index bottom, double scale) {
 
 }  // namespace
 
-GivenGram::GivenGram(Team& team, const ConstView& matrix) : matrix_(matrix) {
+GivenGram::GivenGram(Team& team, const ConstView& matrix)
+    : matrix_(matrix), rows_(first_indices(matrix.rows)) {
     const Index n = matrix.rows;
     require_data(matrix, "the kernel matrix");
     require(matrix.cols == n, "a precomputed kernel matrix must be square, but its shape is (", n,
@@ -56,23 +57,28 @@ MatrixEntries GivenGram::entries(Team& /*team*/) const {
             // By symmetry, along the columns' rows: there are fewer of those to bring into cache.
             for_each_entry(out, count_of(rows), count_of(cols),
                            [&](double& value, Index i, Index j) {
-                               value = entries(cols[static_cast<std::size_t>(j)],
-                                               rows[static_cast<std::size_t>(i)]);
+                               value = entries(at(rows_, at(cols, j)), at(rows_, at(rows, i)));
                            });
         });
     };
-    return {Vector::NullaryExpr(size(), [this](Index i) { return entry(matrix_, i, i); }), gather,
-            4 * flops_per_read, false, matrix_.precision};
+    const auto diagonal = [this](Index i) { return entry(matrix_, at(rows_, i), at(rows_, i)); };
+    return {Vector::NullaryExpr(size(), diagonal), gather, 4 * flops_per_read, false,
+            matrix_.precision};
 }
 
 void GivenGram::store_block(Index row, Index rows, Index col, Index cols,
                             Panels<double> out) const {
-    pack(subview(matrix_, row, col, rows, cols), out);
-    if (row == col) {
-        const ConstView block = subview(matrix_, row, col, rows, cols);
-        for_each_entry(out, rows, cols, [&](double& value, Index i, Index j) {
-            value = j > i ? entry(block, j, i) : value;
+    if (size() == matrix_.rows) {
+        pack(subview(matrix_, row, col, rows, cols), out);
+    } else {
+        with_entries(matrix_, [&](auto entries) {
+            for_each_entry(out, rows, cols, [&](double& value, Index i, Index j) {
+                value = entries(at(rows_, row + i), at(rows_, col + j));
+            });
         });
+    }
+    if (row == col) {
+        mirror_lower(out, rows);
     }
 }
 

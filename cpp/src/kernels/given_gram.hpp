@@ -1,6 +1,8 @@
 // Kernel values that the caller has computed.
 #pragma once
 
+#include <utility>
+
 #include "kernels/gram_matrix.hpp"
 
 namespace mercer {
@@ -11,7 +13,10 @@ class GivenGram final : public GramMatrix {
     // Throws std::invalid_argument unless the matrix is finite, square and symmetric.
     GivenGram(Team& team, const ConstView& matrix);
 
-    [[nodiscard]] Index size() const override { return matrix_.rows; }
+    // Some rows, and the same columns, of a matrix that has passed those checks.
+    GivenGram(const ConstView& matrix, Indices rows) : matrix_(matrix), rows_(std::move(rows)) {}
+
+    [[nodiscard]] Index size() const override { return count_of(rows_); }
     [[nodiscard]] double flops_per_entry() const override;
     [[nodiscard]] MatrixEntries entries(Team& team) const override;
     void store_block(Index row, Index rows, Index col, Index cols,
@@ -19,6 +24,7 @@ class GivenGram final : public GramMatrix {
 
   private:
     ConstView matrix_;
+    Indices rows_;  // increasing
 };
 
 // K V for given kernel values K is the linear kernel between the rows of K and the columns of V.

@@ -174,6 +174,22 @@ void PointSet<T>::multiply(Team& team, const char* name, const ConstView& x,
 }
 
 template <class T>
+Vector PointSet<T>::multiply_vector(Team& team, const PointSet& x, const Vector& v) const {
+    const PackedColumns<T> packed(view(v));
+    MatrixOf<T> sums(x.size_, 1);
+    team.for_each(stage("kernel product", times(x.size_, size_), 1), ceil_div(x.size_, task_rows),
+                  [&](Index task) {
+                      const Index top = task * task_rows;
+                      multiply_fused(team, x.packed(top), std::min(task_rows, x.size_ - top),
+                                     packed, &sums(top, 0));
+                  });
+    if (!sums.allFinite()) {
+        throw_kernel_overflow();
+    }
+    return sums.template cast<double>();
+}
+
+template <class T>
 void PointSet<T>::multiply_fused(Team& team, Panels<const T> x, Index rows,
                                  const PackedColumns<T>& v, T* sums) const {
     std::fill_n(sums, rows * v.count(), T(0));

@@ -65,6 +65,9 @@ class PointSet {
     void multiply(Team& team, const char* name, const ConstView& x, const PackedColumns<T>& v,
                   const RowSink& sink) const;
 
+    // k(X, Z) v, for points that are packed already.
+    [[nodiscard]] Vector multiply_vector(Team& team, const PointSet& x, const Vector& v) const;
+
     // k(Z, Z) V from one evaluation of each pair, for at most most_fused_targets.
     [[nodiscard]] Matrix multiply_symmetric(Team& team, const Matrix& v) const;
 

@@ -56,9 +56,12 @@ class Solver {
         }
         while (!outcome) {
             const bool stepped = step();
-            if (!stepped ||
-                error_ <= std::max(margin * options_.tol, rough_ ? checked_ * drop_ : 0) ||
-                iterations_ >= options_.max_iter || iterations_ % longest_unchecked_run == 0) {
+            if (stepped && options_.unchecked && error_ <= options_.tol) {
+                outcome = CgOutcome::converged;
+            } else if (!stepped ||
+                       error_ <= std::max(margin * options_.tol, rough_ ? checked_ * drop_ : 0) ||
+                       iterations_ >= options_.max_iter ||
+                       iterations_ % longest_unchecked_run == 0) {
                 outcome = check(!stepped);
             } else if (too_slow()) {
                 outcome = check().value_or(CgOutcome::too_slow);
@@ -116,10 +119,7 @@ class Solver {
         x_ += p_ * length.asDiagonal();
         r_ -= q_ * length.asDiagonal();
         measure();
-        if (error_ < 1 && error_ > 0) {
-            done_ = std::max(done_, std::log(error_) / std::log(std::min(options_.tol, 0.5)));
-            span_.cover(done_, done_);
-        }
+        span_.approach(error_, options_.tol);
         return std::isfinite(error_);
     }
 
@@ -184,7 +184,6 @@ class Solver {
     double checked_ = 1;  // the error at the last check
     double best_error_ = 1;
     double drop_ = first_rough_drop;
-    double done_ = 0;
     int iterations_ = 0;
 };
 

@@ -42,6 +42,9 @@ struct CgOptions {
     // equations that is the error of the fitted values, which a small residual does not bound.
     bool bound_energy = false;
 
+    // Believe the iterations when they reach tol, for a caller that has a check of its own.
+    bool unchecked = false;
+
     // Give up when the iterations still to come are forecast to be more than this.
     double patience = std::numeric_limits<double>::infinity();
 };

@@ -6,6 +6,7 @@
 #include "features/feature_state.hpp"
 #include "kernels/given_gram.hpp"
 #include "models/model_state.hpp"
+#include "models/pairs.hpp"
 #include "solvers/state_space.hpp"
 
 namespace mercer {
@@ -16,7 +17,9 @@ const detail::ModelState& Model::state() const {
 }
 
 Index Model::n_features() const { return state().n_features; }
-Index Model::n_targets() const { return state().fit.intercept.size(); }
+Index Model::n_targets() const { return state().n_targets; }
+const Indices& Model::support() const { return state().support; }
+const Indices& Model::support_classes() const { return state().support_classes; }
 const Summary& Model::summary() const { return state().fit.summary; }
 
 namespace detail {
@@ -24,17 +27,22 @@ namespace {
 
 std::shared_ptr<ModelState> with_coefficients(Matrix RidgeSolution::* which,
                                               const ConstView& values, const char* name,
-                                              const ConstView& intercept) {
+                                              const ConstView& intercept, bool pairs = false) {
+    const Index targets = pairs ? pair_count(values.cols + 1) : values.cols;
     require_data(values, name);
     require_data(intercept, "intercept");
-    require(intercept.rows == values.cols && intercept.cols == 1, "intercept has ",
-            intercept.rows * intercept.cols, " values, but ", name, " has ", values.cols,
-            " targets");
+    require(intercept.rows == targets && intercept.cols == 1, "intercept has ",
+            intercept.rows * intercept.cols, " values, but ", name, " has ", targets, " targets");
     RidgeSolution fit;
     fit.*which = to_matrix(values);
     fit.intercept = to_matrix(intercept).transpose();
-    fit.rkhs_norm.setConstant(values.cols, std::numeric_limits<double>::quiet_NaN());
+    fit.rkhs_norm.setConstant(targets, std::numeric_limits<double>::quiet_NaN());
     return std::make_shared<ModelState>(std::move(fit));
+}
+
+void require_row_for_each(const ConstView& dual_coef, Index points) {
+    require(points == dual_coef.rows, "dual_coef has ", dual_coef.rows, " rows, but there are ",
+            points, " training points");
 }
 
 Program<double> checked_program(const Kernel& kernel, const ConstView& points) {
@@ -45,7 +53,8 @@ Program<double> checked_program(const Kernel& kernel, const ConstView& points) {
 
 }  // namespace
 
-ModelState::ModelState(RidgeSolution solution) : fit(std::move(solution)) {}
+ModelState::ModelState(RidgeSolution solution)
+    : fit(std::move(solution)), n_targets(fit.intercept.size()) {}
 
 void ModelState::use_centers(PointSet<double> points) {
     n_features = points.program().features();
@@ -122,8 +131,7 @@ Model assemble_model(const Kernel* kernel, const ConstView& centers, const Const
     if (kernel == nullptr) {
         model->use_kernel_values();
     } else {
-        require(centers.rows == dual_coef.rows, "dual_coef has ", dual_coef.rows,
-                " rows, but there are ", centers.rows, " training points");
+        require_row_for_each(dual_coef, centers.rows);
         model->use_centers({checked_program(*kernel, centers), centers});
     }
     return Model(std::move(model));
@@ -150,6 +158,37 @@ Model assemble_chain_model(const Kernel& kernel, const ConstView& x, const Const
     Team team(execution);
     model->use_chain(std::move(program), chain,
                      SortedPoints(team, subview(x, 0, chain.column, x.rows, 1)).x);
+    return Model(std::move(model));
+}
+
+Model assemble_vote(const Model& pairs, Index classes) {
+    const ModelState& state = pairs.state();
+    require(classes > 2 && state.n_targets == pair_count(classes), "the model has ",
+            state.n_targets, " functions, but there are ", classes, " classes");
+    auto model = std::make_shared<ModelState>(state.fit);
+    model->n_features = state.n_features;
+    model->evaluate = [pairs](auto&&... arguments) { pairs.state().evaluate(arguments...); };
+    model->count_votes(classes);
+    return Model(std::move(model));
+}
+
+Model assemble_vote(const Kernel* kernel, const ConstView& centers, const ConstView& dual_coef,
+                    const ConstView& intercept, const Indices& support_classes) {
+    auto model =
+        with_coefficients(&RidgeSolution::dual_coef, dual_coef, "dual_coef", intercept, true);
+    require_row_for_each(dual_coef, count_of(support_classes));
+    for (const Index own : support_classes) {
+        require(own >= 0 && own <= dual_coef.cols, "a support point has the unknown class ", own);
+    }
+    model->support_classes = support_classes;
+    if (kernel == nullptr) {
+        model->use_pairs(nullptr, centers);
+    } else {
+        require_row_for_each(dual_coef, centers.rows);
+        const Program<double> program = checked_program(*kernel, centers);
+        model->use_pairs(&program, centers);
+    }
+    model->count_votes(dual_coef.cols + 1);
     return Model(std::move(model));
 }
 

@@ -23,8 +23,19 @@ struct ModelState {
     void use_features(FeatureMap features);
     void use_chain(Program<double> program, const Chain& chain, Matrix knots);
 
+    // The same as the first two, without a program for kernel values, where dual_coef has a column
+    // for each other class than the row's own.
+    void use_pairs(const Program<double>* program, const ConstView& points);
+
+    // After any of those: the targets are the pairs of these classes, and predictions their votes.
+    void count_votes(Index classes);
+
     RidgeSolution fit;
-    Matrix centers;  // under Nystrom
+    Indices support;
+    Indices support_classes;
+    Index n_targets;
+    Matrix centers;        // under Nystrom
+    Matrix whitened_coef;  // under Nystrom, what dual_coef was made from
     Index n_features = 0;
     bool coef_is_chain = false;
 

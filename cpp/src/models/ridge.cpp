@@ -100,8 +100,8 @@ void expand_over_centers(Team& team, const FeatureState& features, const Triangl
     std::iota(order.begin(), order.end(), 0);
     const Index* const kept = features.kept.data();
     std::sort(order.begin(), order.end(), [kept](Index a, Index b) { return kept[a] < kept[b]; });
-    const Matrix coef =
-        solve(team, factor, Inverse::of_transposed, std::exchange(model.fit.coef, {}));
+    model.whitened_coef = std::exchange(model.fit.coef, {});
+    const Matrix coef = solve(team, factor, Inverse::of_transposed, model.whitened_coef);
     require_finite_coefficients(coef);
     model.fit.dual_coef = to_matrix(view(coef), order);
     model.centers = to_matrix(view(to_matrix(view(features.centers), features.kept)), order);

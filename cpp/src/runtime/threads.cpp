@@ -1,6 +1,7 @@
 #include "runtime/threads.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <exception>
 
 #include "mercer/errors.hpp"
@@ -128,6 +129,13 @@ Team::Span::~Span() {
 void Team::Span::cover(double from, double to) {
     from_ = std::clamp(from, 0.0, 1.0);
     to_ = std::clamp(to, from_, 1.0);
+}
+
+void Team::Span::approach(double error, double tol) {
+    if (error < 1 && error > 0) {
+        const double done = std::max(to_, std::log(error) / std::log(std::min(tol, 0.5)));
+        cover(done, done);
+    }
 }
 
 void Team::Span::finish() {

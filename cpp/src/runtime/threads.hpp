@@ -61,6 +61,9 @@ class Team {
         // The stages from now on each cover this part of the whole.
         void cover(double from, double to);
 
+        // For iterations: as much is done as the error has come down from 1 to tol, in digits.
+        void approach(double error, double tol);
+
         // Reports the whole as done, where no stage knew that it was the last.
         void finish();
 

@@ -52,14 +52,36 @@ inline ConstView rows_of(const ConstView& view, Index first, Index count) {
     return subview(view, first, 0, count, view.cols);
 }
 
-inline Indices positive_rows(const ConstView& column) {
-    Indices rows;
-    for (Index i = 0; i < column.rows; ++i) {
-        if (entry(column, i, 0) > 0) {
-            rows.push_back(i);
+template <class Predicate>
+Indices indices_where(Index count, Predicate wanted) {
+    Indices indices;
+    for (Index i = 0; i < count; ++i) {
+        if (wanted(i)) {
+            indices.push_back(i);
         }
     }
-    return rows;
+    return indices;
+}
+
+inline Indices first_indices(Index count) {
+    return indices_where(count, [](Index) { return true; });
+}
+
+inline Indices positive_rows(const ConstView& column) {
+    return indices_where(column.rows, [&](Index i) { return entry(column, i, 0) > 0; });
+}
+
+// A std::vector's item, by a signed index.
+template <class Container>
+decltype(auto) at(Container& items, Index i) {
+    return items[static_cast<std::size_t>(i)];
+}
+
+inline Indices picked(const Indices& items, Indices positions) {
+    for (Index& position : positions) {
+        position = at(items, position);
+    }
+    return positions;
 }
 
 template <class Container>

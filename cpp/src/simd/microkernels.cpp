@@ -2,6 +2,7 @@
 #include "simd/arrays.hpp"
 #include "simd/gradient_tile.hpp"
 #include "simd/kernel_tile.hpp"
+#include "simd/pair_search.hpp"
 #include "simd/product.hpp"
 #include "simd/table.hpp"
 #include "simd/thin_product.hpp"
@@ -24,7 +25,11 @@ constexpr Microkernels<T> microkernels_of() noexcept {
 
 }  // namespace
 
-const Table MERCER_TABLE = {MERCER_ISA_NAME, microkernels_of<double>(), microkernels_of<float>(),
-                            kernel_gradient};
+const Table MERCER_TABLE = {MERCER_ISA_NAME,
+                            microkernels_of<double>(),
+                            microkernels_of<float>(),
+                            kernel_gradient,
+                            step_pair,
+                            best_partner};
 
 }  // namespace mercer::simd

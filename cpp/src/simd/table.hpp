@@ -136,6 +136,18 @@ struct GradientSums {
     double* sums;     // one for each sum, whose lanes are still to be added up
 };
 
+// A block of the dual problem. The arrays are aligned, and `size` is a multiple of pair_multiple.
+constexpr Index pair_multiple = 32;
+
+struct PairSearch {
+    Index size;
+    double* values;           // of the function
+    const double* up;         // added to those, the slope for a rising coefficient, or infinity
+    const double* down;       // and for a falling one, or minus infinity
+    const double* curvature;  // for a falling one
+    double least_curvature;   // of a pair
+};
+
 enum class Product : std::uint8_t {
     subtract_abt,        // C -= A B'
     subtract_abt_lower,  // the same, skipping tiles wholly above the diagonal
@@ -205,6 +217,14 @@ struct Table {
     // Adds to the sums, with a weight for each of the block's pairs.
     void (*kernel_gradient)(const KernelBlock<double>& block, Layout<const double> weights,
                             const GradientSums& gradient);
+
+    // values += length (raised - lowered), for two rows of the kernel. Returns the coefficient
+    // with the least slope upwards.
+    Index (*step_pair)(const PairSearch& search, double length, const double* raised,
+                       const double* lowered);
+
+    // The coefficient whose fall gains most as `first` rises. `row` is the kernel's, for `first`.
+    Index (*best_partner)(const PairSearch& search, Index first, const double* row);
 };
 
 extern const Table baseline_table;

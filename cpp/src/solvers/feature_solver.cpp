@@ -111,11 +111,16 @@ LinearSystem FeatureSolver::streamed_system(const RidgeProblem& problem) const {
         Matrix r = whiten(Inverse::of_factor,
                           rows<decltype(precision)>(problem, x_).correlate(raw, targets));
         r.topRows(features_.width) -= problem.alpha * w.topRows(features_.width);
+        if (targets != nullptr && problem.is_step()) {
+            r += problem.right_side;
+        }
         return r;
     };
     const Matrix* const y = &problem.targets;
     LinearSystem system;
-    system.b = residual(T(), Matrix::Zero(rows<T>(problem, x_).cols(), y->cols()), y);
+    system.b = problem.is_step()
+                   ? problem.right_side
+                   : residual(T(), Matrix::Zero(rows<T>(problem, x_).cols(), y->cols()), y);
     system.residual = [=](const Matrix& w) { return residual(0.0, w, y); };
     system.multiply = [=](const Matrix& w) -> Matrix { return -residual(0.0, w, nullptr); };
     if constexpr (std::is_same_v<T, float>) {
@@ -136,6 +141,7 @@ RidgeSolution FeatureSolver::iterate(const RidgeProblem& problem, LinearSystem s
         return mercer::solve(team_, factor, Inverse::of_matrix, r);
     };
     options.bound_energy = true;
+    options.unchecked = problem.is_step();
     const CgResult result = conjugate_gradients(team_, system, options);
 
     const Index m = features_.width;
@@ -157,6 +163,9 @@ RidgeSolution FeatureSolver::iterate(const RidgeProblem& problem, LinearSystem s
 template <class T>
 RidgeSolution FeatureSolver::by_sketch(const RidgeProblem& problem, Index buckets,
                                        const CgOptions& options) {
+    if (problem.is_step() && normal_buckets_ > 0 && std::holds_alternative<Triangle<T>>(normal_)) {
+        buckets = normal_buckets_;
+    }
     center(problem, std::is_same_v<T, double> && buckets == x_.rows);
     const Triangle<T> factor = factor_sketch<T>(problem, buckets);
     return iterate(problem, streamed_system<T>(problem), factor, options);
@@ -173,7 +182,7 @@ RidgeSolution FeatureSolver::by_whitened_rows(const RidgeProblem& problem,
     const Triangle<double> normal = phi.normal(x_.rows, &moments);
 
     LinearSystem system;
-    system.b = moments.sum;
+    system.b = problem.is_step() ? problem.right_side : moments.sum;
     system.multiply = [&](const Matrix& w) {
         const auto tile = [&](Index row, Index, Index col, Index, PanelMatrix<double>&) {
             return normal.read(row / normal.edge(), col / normal.edge());
@@ -183,7 +192,7 @@ RidgeSolution FeatureSolver::by_whitened_rows(const RidgeProblem& problem,
         product.topRows(features_.width) += problem.alpha * w.topRows(features_.width);
         return product;
     };
-    system.residual = [&](const Matrix& w) -> Matrix { return moments.sum - system.multiply(w); };
+    system.residual = [&](const Matrix& w) -> Matrix { return system.b - system.multiply(w); };
     return iterate(problem, system, factor_with_alpha(problem, Triangle<double>(team_, normal)),
                    options);
 }
@@ -193,7 +202,11 @@ RidgeSolution FeatureSolver::by_every_row(const RidgeProblem& problem) {
     CgOptions options = problem.refining();
     options.direct = problem.solver != Solver::cg;
     RidgeSolution solution;
-    if (!features_.factor || many_alphas_) {  // the alphas can share this way's normal matrix
+    if (problem.is_step()) {
+        normal_buckets_ = 0;  // its weights may have changed
+    }
+    // Many alphas can share this way's normal matrix.
+    if (!features_.factor || (many_alphas_ && !problem.is_step())) {
         solution = by_sketch<double>(problem, x_.rows, options);
     }
     if (features_.factor && !solution.summary.converged) {

@@ -23,8 +23,8 @@ class FeatureSolver {
     // With the features' own factor.
     static double bytes(const Team& team, Index rows, Index features, Index targets);
 
-    // Gives `coef`, for the whitened features. Problems may differ in alpha and targets alone.
-    // Throws SingularError.
+    // Gives `coef`, for the whitened features. Problems may differ in alpha and targets alone,
+    // but Newton's steps may differ a little in their weights too. Throws SingularError.
     RidgeSolution solve(const RidgeProblem& problem);
 
     // Directly, and with `dual_coef` too, for a kernel's exact features and a positive alpha.

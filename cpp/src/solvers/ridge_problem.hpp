@@ -32,6 +32,11 @@ struct RidgeProblem {
     double tol = 0;
     std::optional<int> max_iter;
 
+    // For a step of Newton's method on features: it stands in for Phi' W y, and the targets are
+    // zero. So is its entry for the intercept.
+    Matrix right_side = {};  // NOLINT(readability-redundant-member-init): lists may omit it
+
+    [[nodiscard]] bool is_step() const { return right_side.size() != 0; }
     [[nodiscard]] bool weighted() const { return root_weights.size() != 0; }
     [[nodiscard]] double root_weight(Index row) const { return weighted() ? root_weights[row] : 1; }
 

@@ -1,0 +1,115 @@
+// Kernel classification: support vector machines, logistic regression and least squares.
+#pragma once
+
+#include <map>
+#include <stdexcept>
+#include <utility>
+#include <vector>
+
+#include "mercer/losses.hpp"
+
+namespace mercer {
+
+struct ClassifierOptions : LossOptions {
+    // With more than two classes, hinge and squared_hinge fit a function for each pair of classes,
+    // and vote. logistic and squared fit each class against the rest.
+    Loss loss = Loss::logistic;
+
+    // Multiplies the weights of a label's rows; 1 for labels that are not here.
+    std::map<int, double> class_weight;
+
+    // Before that, give every class the same total weight, keeping the sum of them all.
+    bool balance_classes = false;
+};
+
+// Immutable, like the Model in it.
+class Classifier {
+  public:
+    // Holds no fit; using it throws std::invalid_argument.
+    Classifier() = default;
+
+    // A column for each class, largest for the one that is predicted. Two classes have one column,
+    // which is positive for the second. Votes are counts, plus less than 1/3 that breaks ties.
+    template <class X>
+    [[nodiscard]] detail::MatrixFor<X> decision_function(const Eigen::DenseBase<X>& x,
+                                                         const Execution& execution = {}) const {
+        return model_.predict(x, execution);
+    }
+
+    template <class X>
+    [[nodiscard]] Eigen::VectorXi predict(const Eigen::DenseBase<X>& x,
+                                          const Execution& execution = {}) const {
+        const auto scores = for_each_class(decision_function(x, execution));
+        return Eigen::VectorXi::NullaryExpr(scores.rows(), [&](Index i) {
+            Index best = 0;
+            scores.row(i).maxCoeff(&best);
+            return classes_[static_cast<std::size_t>(best)];
+        });
+    }
+
+    // A column for each class. Throws std::invalid_argument unless the loss was logistic.
+    template <class X>
+    [[nodiscard]] detail::MatrixFor<X> predict_proba(const Eigen::DenseBase<X>& x,
+                                                     const Execution& execution = {}) const {
+        if (loss_ != Loss::logistic) {
+            throw std::invalid_argument("only the logistic loss gives probabilities");
+        }
+        const auto scores = for_each_class(decision_function(x, execution));
+        // In logarithms, so that a row which every class rejects still sums to 1.
+        auto logs = (scores.array().min(0) - (-scores.array().abs()).exp().log1p()).eval();
+        logs.colwise() -= logs.rowwise().maxCoeff().eval();
+        const auto odds = logs.exp().eval();
+        return odds.colwise() / odds.rowwise().sum();
+    }
+
+    // The labels that had any weight, in increasing order.
+    [[nodiscard]] const std::vector<int>& classes() const { return classes_; }
+
+    // It predicts decision_function, and holds the coefficients.
+    [[nodiscard]] const Model& model() const { return model_; }
+    [[nodiscard]] const Summary& summary() const { return model_.summary(); }
+
+    // For the library's own use.
+    Classifier(Model model, std::vector<int> classes, Loss loss)
+        : model_(std::move(model)), classes_(std::move(classes)), loss_(loss) {}
+
+  private:
+    template <class Matrix>
+    static Matrix for_each_class(Matrix scores) {
+        if (scores.cols() > 1) {
+            return scores;
+        }
+        Matrix both(scores.rows(), 2);
+        both << -scores, scores;
+        return both;
+    }
+
+    Model model_;
+    std::vector<int> classes_;
+    Loss loss_ = Loss::logistic;
+};
+
+namespace detail {
+
+MERCER_API Classifier fit_classifier(const Basis& basis, const Data& data,
+                                     const ClassifierOptions& options);
+
+}  // namespace detail
+
+// As fit_regressor, with a column of n whole numbers as the labels.
+template <class X, class Y>
+[[nodiscard]] Classifier fit_classifier(const detail::Basis& kernel, const Eigen::DenseBase<X>& x,
+                                        const Eigen::DenseBase<Y>& labels,
+                                        const ClassifierOptions& options = {}) {
+    return detail::fit_classifier(kernel, detail::Held(x, labels), options);
+}
+
+template <class X, class Y, class W>
+[[nodiscard]] Classifier fit_classifier(const detail::Basis& kernel, const Eigen::DenseBase<X>& x,
+                                        const Eigen::DenseBase<Y>& labels,
+                                        const Eigen::DenseBase<W>& sample_weight,
+                                        const ClassifierOptions& options = {}) {
+    return detail::fit_classifier(kernel, detail::Held(x, labels, sample_weight), options);
+}
+
+}  // namespace mercer

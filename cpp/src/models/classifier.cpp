@@ -1,0 +1,108 @@
+// Classification: from labels to functions with targets of -1 and 1.
+#include "mercer/classifier.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+#include <limits>
+
+#include "models/loss_tasks.hpp"
+#include "models/pairs.hpp"
+
+namespace mercer::detail {
+namespace {
+
+// The rows of each label that have weight.
+using Members = std::map<int, Indices>;
+
+Members members_of(const ConstView& labels, const Vector& weights) {
+    require(labels.cols == 1, "the labels must be one column, but there are ", labels.cols);
+    Members members;
+    for (Index i = 0; i < labels.rows; ++i) {
+        const double label = entry(labels, i, 0);
+        require(label == std::floor(label) && std::abs(label) <= std::numeric_limits<int>::max(),
+                "the labels must be whole numbers below 2^31, but row ", i, " has ", label);
+        if (weights[i] > 0) {
+            members[static_cast<int>(label)].push_back(i);
+        }
+    }
+    return members;
+}
+
+void weigh_classes(const Members& members, const ClassifierOptions& options, Vector& weights) {
+    const double share = (weights / times(count_of(members))).sum();
+    for (const auto& [label, rows] : members) {
+        if (options.balance_classes) {
+            weights(rows) = weights(rows) / weights(rows).sum() * share;
+        }
+    }
+    for (const auto& [label, factor] : options.class_weight) {
+        require_nonnegative(factor, "class_weight");
+        if (const auto found = members.find(label); found != members.end()) {
+            weights(found->second) *= factor;
+        }
+    }
+}
+
+}  // namespace
+
+Classifier fit_classifier(const Basis& basis, const Data& data, const ClassifierOptions& options) {
+    const bool votes = options.loss == Loss::hinge || options.loss == Loss::squared_hinge;
+    require(votes || options.loss == Loss::logistic || options.loss == Loss::squared,
+            "this loss is for regression; use fit_regressor");
+    LossFit fit(data, options, options.loss);
+    fit.labels = true;
+    weigh_classes(members_of(data.y, fit.weights), options, fit.weights);
+    const Members members = members_of(data.y, fit.weights);
+    const Index count = count_of(members);
+    require(count >= 2, "y has ", count == 1 ? "one class" : "no class",
+            " with any weight, and classification needs at least two");
+
+    std::vector<int> classes;
+    std::vector<const Indices*> rows_of_class;
+    fit.class_of_row.resize(static_cast<std::size_t>(data.y.rows));
+    for (const auto& [label, rows] : members) {
+        for (const Index row : rows) {
+            at(fit.class_of_row, row) = count_of(classes);
+        }
+        classes.push_back(label);
+        rows_of_class.push_back(&rows);
+    }
+    const auto task_for = [&](Indices rows, Index positive) {
+        Vector y = Vector::NullaryExpr(count_of(rows), [&](Index i) {
+            return at(fit.class_of_row, at(rows, i)) == positive ? 1.0 : -1.0;
+        });
+        return LossTask{std::move(rows), std::move(y)};
+    };
+
+    std::vector<std::pair<Index, Index>> pairs;
+    const Indices counted = positive_rows(view(fit.weights));
+    if (votes && count > 2) {
+        constexpr double bytes_per_pair = 300;
+        check_memory(times(pair_count(count), bytes_per_pair),
+                     text("A vote among ", count, " classes").c_str(),
+                     "Use the logistic or the squared loss", options.execution);
+        for_each_pair(count, [&](Index, Index first, Index second) {
+            pairs.emplace_back(first, second);
+            fit.most_rows = std::max(fit.most_rows, count_of(*at(rows_of_class, first)) +
+                                                        count_of(*at(rows_of_class, second)));
+        });
+        fit.voting_classes = count;
+        fit.functions = count_of(pairs);
+        fit.task = [&](Index pair) {
+            const Indices& first = *at(rows_of_class, at(pairs, pair).first);
+            const Indices& second = *at(rows_of_class, at(pairs, pair).second);
+            Indices rows;
+            std::merge(first.begin(), first.end(), second.begin(), second.end(),
+                       std::back_inserter(rows));
+            return task_for(std::move(rows), at(pairs, pair).second);
+        };
+    } else {
+        fit.functions = count == 2 ? 1 : count;
+        fit.most_rows = count_of(counted);
+        fit.task = [&](Index function) { return task_for(counted, count == 2 ? 1 : function); };
+    }
+    return {fit_with_loss(basis, data.x, fit), std::move(classes), options.loss};
+}
+
+}  // namespace mercer::detail

@@ -1,0 +1,177 @@
+#include "models/loss_tasks.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <utility>
+
+#include "kernels/given_gram.hpp"
+#include "runtime/memory.hpp"
+#include "solvers/exact_loss.hpp"
+#include "solvers/feature_loss.hpp"
+#include "solvers/feature_solver.hpp"
+
+namespace mercer {
+namespace {
+
+// Unless max_memory says more.
+constexpr double most_cache_bytes = 1e9;
+
+// Up to here, a task's serial parts weigh more than what the tasks could share.
+constexpr Index most_rows_side_by_side = 10'000;
+
+// y about a median, in units of its typical distance from that. Outliers sway neither.
+struct TargetUnits {
+    TargetUnits(const Vector& y, bool centered) {
+        const auto median = [](Vector values) {
+            std::nth_element(values.begin(), values.begin() + values.size() / 2, values.end());
+            return values[values.size() / 2];
+        };
+        offset = centered ? median(y) : 0;
+        const Vector distances = (y.array() - offset).abs();
+        const Vector positive =
+            distances(indices_where(y.size(), [&](Index i) { return distances[i] > 0; }));
+        if (positive.size() > 0) {
+            unit = power_of_two_near(std::max(median(positive), 1e-100 * positive.maxCoeff()));
+        }
+    }
+    TargetUnits() = default;
+
+    double offset = 0;
+    double unit = 1;
+};
+
+class TaskSolver {
+  public:
+    TaskSolver(const Representation& how, const ConstView& x, const LossFit& fit,
+               double cache_bytes, double held)
+        : how_(how), x_(x), fit_(fit), cache_bytes_(cache_bytes), held_(held) {}
+
+    FittedFunction solve(Team& team, Index function) {
+        const LossOptions& options = fit_.options;
+        const LossTask task = fit_.task(function);
+        const TargetUnits units =
+            fit_.labels ? TargetUnits() : TargetUnits(task.y, options.fit_intercept);
+        const ScaledLoss loss = make_loss(fit_.loss, fit_.parameter, units.unit);
+        const LossProblem problem{
+            *loss.function,
+            (task.y.array() - units.offset) / units.unit,
+            fit_.weights(task.rows) / options.alpha * (loss.factor_per_unit / units.unit),
+            options.fit_intercept,
+            options.tol,
+            options.max_iter};
+        if (!problem.y.allFinite() || !(problem.weights.maxCoeff() < 1e100) ||
+            !(problem.weights.maxCoeff() > 1e-100)) {
+            throw NumericalError(
+                "y, the weights and alpha are too far apart in size; rescale them");
+        }
+        const LossSolution solution = solve_scaled(team, task.rows, problem);
+
+        FittedFunction fitted;
+        if (!how_.features || how_.primal) {
+            const Vector& c = solution.dual_coef;
+            const Indices kept = indices_where(c.size(), [&](Index i) { return c[i] != 0; });
+            fitted.rows = picked(task.rows, kept);
+            fitted.dual_coef = units.unit * c(kept);
+        }
+        fitted.coef = units.unit * solution.coef;
+        fitted.intercept = units.offset + units.unit * solution.intercept;
+        fitted.rkhs_norm = units.unit * std::sqrt(solution.squared_norm);
+        Summary& summary = fitted.summary;
+        summary.solver = solution.solver;
+        summary.iterations = solution.iterations;
+        summary.residual = solution.relative_gap();
+        summary.converged = summary.residual <= options.tol;
+        summary.objective = options.alpha * units.unit * solution.objective * units.unit;
+        summary.duality_gap = options.alpha * units.unit * solution.gap * units.unit;
+        return fitted;
+    }
+
+  private:
+    LossSolution solve_scaled(Team& team, const Indices& rows, const LossProblem& problem) {
+        if (how_.features) {
+            return solve_feature_loss(team, how_.features->state(), ChosenRows(x_, rows).points(),
+                                      problem);
+        }
+        if (!gram_ || rows != rows_) {  // functions of the same rows share the cache
+            gram_.reset();
+            gram_.emplace(team, how_.kernel ? &how_.kernel->node() : nullptr, x_, rows_ = rows,
+                          cache_bytes_);
+        }
+        return solve_exact_loss(team, *gram_, problem, fit_.options.solver, held_);
+    }
+
+    const Representation& how_;
+    const ConstView& x_;
+    const LossFit& fit_;
+    double cache_bytes_;
+    double held_;
+    Indices rows_;
+    std::optional<GramColumns> gram_;
+};
+
+}  // namespace
+
+std::vector<FittedFunction> solve_tasks(Team& team, const Representation& how, const ConstView& x,
+                                        const LossFit& fit) {
+    const Execution& execution = team.execution();
+    const KernelNode* const kernel = how.kernel ? &how.kernel->node() : nullptr;
+    if (kernel == nullptr) {
+        const GivenGram checked(team, x);
+    }
+    const Index n = fit.most_rows;
+    const Index width = how.features ? how.features->state().width : 0;
+    const bool expanded = !how.features || how.primal;
+    const double coefficients =
+        fit.voting_classes > 0 ? times(x.rows, fit.voting_classes) : times(n, fit.functions);
+    const double held = sizeof(double) * (4 * (expanded ? coefficients : 0) +
+                                          times(fit.functions, 3 * width + 40) + times(6, x.rows));
+    double least = 0;
+    double cache = 0;
+    double factor = 0;  // the most that Newton's steps could use
+    if (how.features) {
+        least = FeatureSolver::bytes(team, n, width, 1) + feature_loss_bytes(n, x.cols) +
+                how.features->state().bytes;
+    } else {
+        least = GramColumns::least_bytes(kernel, x.cols, n) + least_exact_loss_bytes(n);
+        cache = GramColumns::useful_cache_bytes(kernel, x.cols, n);
+        cache = execution.max_memory == 0 ? std::min(cache, most_cache_bytes) : cache;
+        factor = 2 * Triangle<double>::bytes(n);
+    }
+    check_memory(
+        held + least, text("A fit of ", x.rows, " rows").c_str(),
+        how.features ? "Lower n_components, or fit fewer rows" : "Fit fewer rows or classes",
+        execution);
+
+    std::vector<FittedFunction> fitted(static_cast<std::size_t>(fit.functions));
+    const bool calls_back = kernel != nullptr && Program<double>(*kernel, x.cols).calls_back();
+    const double side_by_side =
+        held + times(std::min<Index>(thread_limit(execution.n_jobs), fit.functions),
+                     least + cache + factor);
+    if (fit.voting_classes == 0 || calls_back || n > most_rows_side_by_side ||
+        affordable(side_by_side, execution) < side_by_side) {
+        // Half of what is spare is left to Newton's factors.
+        const double spare = affordable(held + least + 2 * cache, execution) - held - least;
+        TaskSolver solver(how, x, fit, std::max(0.0, spare / 2), held);
+        for (Index function = 0; function < fit.functions; ++function) {
+            at(fitted, function) = solver.solve(team, function);
+        }
+        return fitted;
+    }
+
+    // Each task has all the memory that it wants either way, so the result is the same.
+    Execution alone = execution;
+    alone.n_jobs = 1;
+    alone.progress = [&team](const Progress&) {
+        team.checkpoint();
+        return true;
+    };
+    team.for_each(
+        {"solving", times(fit.functions, n, n + 1000, 30)}, fit.functions, [&](Index function) {
+            Team own(alone);
+            at(fitted, function) = TaskSolver(how, x, fit, cache, held).solve(own, function);
+        });
+    return fitted;
+}
+
+}  // namespace mercer

@@ -1,0 +1,58 @@
+// The functions that one fit is made of, each solved by itself and in units of its own.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "models/representation.hpp"
+#include "solvers/loss_problem.hpp"
+
+namespace mercer {
+
+// One function's rows of X, which all have weight, and their targets.
+struct LossTask {
+    Indices rows;
+    Vector y;
+};
+
+struct LossFit {
+    // Checks the options, y and the weights.
+    LossFit(const detail::Data& data, const LossOptions& shared, Loss kind);
+
+    const LossOptions& options;
+    Loss loss;
+    double parameter = 0;  // its delta, epsilon or quantile
+    bool labels = false;   // y is -1 or 1, and is not to be shifted or scaled
+    Vector weights;        // for each row of X
+    Index functions = 0;
+    std::function<LossTask(Index function)> task;
+    Index most_rows = 0;  // of a task
+
+    // If the functions are the pairs of more than two classes: their number, and each row's own.
+    Index voting_classes = 0;
+    Indices class_of_row;
+};
+
+// In the caller's units.
+struct FittedFunction {
+    Indices rows;      // of X, where the coefficient is not zero; none for an approximation
+    Vector dual_coef;  // for those
+    Vector coef;       // of the whitened features, if there are any
+    double intercept = 0;
+    double rkhs_norm = 0;
+    Summary summary;
+};
+
+// Throws MemoryError, before it starts.
+std::vector<FittedFunction> solve_tasks(Team& team, const Representation& how, const ConstView& x,
+                                        const LossFit& fit);
+
+// The squared loss for all the functions at once, by the ridge solvers. `y` has a column for each.
+std::shared_ptr<detail::ModelState> fit_squared_loss(Team& team, const Representation& how,
+                                                     const ConstView& x,
+                                                     const RidgeTargets& targets, double tol);
+
+// Throws ConvergenceError if the options say so.
+Model fit_with_loss(const detail::Basis& basis, const ConstView& x, const LossFit& fit);
+
+}  // namespace mercer

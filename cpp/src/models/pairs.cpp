@@ -1,0 +1,90 @@
+// Predicting by a vote between the pairs of classes.
+#include "models/pairs.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "kernels/given_gram.hpp"
+#include "models/model_state.hpp"
+
+namespace mercer::detail {
+
+void ModelState::use_pairs(const Program<double>* program, const ConstView& points) {
+    // A class's rows serve only its own pairs, so each class is a model by itself.
+    struct Part {
+        Indices rows;
+        std::shared_ptr<ModelState> model;
+    };
+    const Index classes = fit.dual_coef.cols() + 1;
+    std::vector<Part> parts(static_cast<std::size_t>(classes));
+    for (Index i = 0; i < fit.dual_coef.rows(); ++i) {
+        at(parts, at(support_classes, i)).rows.push_back(i);
+    }
+    for (auto& [rows, model] : parts) {
+        if (rows.empty()) {
+            continue;
+        }
+        model = std::make_shared<ModelState>(RidgeSolution());
+        model->fit.dual_coef = to_matrix(view(fit.dual_coef), rows);
+        if (program == nullptr) {
+            model->use_kernel_values();
+        } else {
+            model->use_centers({*program, view(to_matrix(points, rows))});
+        }
+    }
+    const bool given = program == nullptr;
+    n_features = given ? fit.dual_coef.rows() : program->features();
+    evaluate = [parts = std::move(parts), classes, given](Team& team, const ConstView& x,
+                                                          const RowSink& sink) {
+        std::vector<Matrix> sums;
+        for (const auto& [rows, model] : parts) {
+            const RowSink own{writable(sums.emplace_back(Matrix::Zero(x.rows, classes - 1)))};
+            if (model && given) {
+                model->evaluate(team, view(to_matrix(x.transposed(), rows)).transposed(), own);
+            } else if (model) {
+                model->evaluate(team, x, own);
+            }
+        }
+        Matrix values(x.rows, pair_count(classes));
+        for_each_pair(classes, [&](Index pair, Index first, Index second) {
+            values.col(pair) = at(sums, first).col(column_against(first, second)) +
+                               at(sums, second).col(column_against(second, first));
+        });
+        sink.write(0, view(values));
+    };
+}
+
+void ModelState::count_votes(Index classes) {
+    n_targets = classes;
+    evaluate = [this, pairs = std::move(evaluate), classes](Team& team, const ConstView& x,
+                                                            const RowSink& sink) {
+        require_data(x, "X");
+        require(x.cols == n_features, "X has ", x.cols, " features, but ", n_features,
+                " were expected");
+        const Index height = std::clamp<Index>((Index{1} << 20) / pair_count(classes), 8, 8192);
+        Team::Span span(team, "predicting");
+        for (Index top = 0; top < x.rows; top += height) {
+            const Index rows = std::min(height, x.rows - top);
+            span.cover(times(top) / times(x.rows), times(top) / times(x.rows));
+            Matrix values(rows, pair_count(classes));
+            pairs(team, rows_of(x, top, rows), {writable(values), fit.intercept.data()});
+            Eigen::ArrayXXd votes = Eigen::ArrayXXd::Zero(rows, classes);
+            Eigen::ArrayXXd margins = votes;
+            for_each_pair(classes, [&](Index pair, Index first, Index second) {
+                const auto value = values.col(pair).array();
+                votes.col(first) += (value <= 0).cast<double>();
+                votes.col(second) += (value > 0).cast<double>();
+                margins.col(first) -= value;
+                margins.col(second) += value;
+            });
+            votes += margins / (3 * (margins.abs() + 1));
+            RowSink{sink.out}.write(top, view(votes));
+        }
+        span.finish();
+    };
+}
+
+}  // namespace mercer::detail

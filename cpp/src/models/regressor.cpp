@@ -1,0 +1,40 @@
+// Regression with a convex loss: a function for each target.
+#include "mercer/losses.hpp"
+#include "models/loss_tasks.hpp"
+
+namespace mercer::detail {
+namespace {
+
+double checked_parameter(const RegressorOptions& options) {
+    require_positive(options.delta, "delta");
+    require_nonnegative(options.epsilon, "epsilon");
+    require(options.quantile > 0 && options.quantile < 1, "quantile must be between 0 and 1, got ",
+            options.quantile);
+    switch (options.loss) {
+        case Loss::squared:
+        case Loss::huber:
+            return options.delta;
+        case Loss::epsilon_insensitive:
+            return options.epsilon;
+        case Loss::quantile:
+            return options.quantile;
+        default:
+            throw std::invalid_argument("this loss is for classification; use fit_classifier");
+    }
+}
+
+}  // namespace
+
+Model fit_regressor(const Basis& basis, const Data& data, const RegressorOptions& options) {
+    LossFit fit(data, options, options.loss);
+    fit.parameter = checked_parameter(options);
+    const Indices rows = positive_rows(view(fit.weights));
+    fit.functions = data.y.cols;
+    fit.most_rows = count_of(rows);
+    fit.task = [&](Index target) {
+        return LossTask{rows, to_matrix(subview(data.y, 0, target, data.y.rows, 1), rows)};
+    };
+    return fit_with_loss(basis, data.x, fit);
+}
+
+}  // namespace mercer::detail

@@ -1,0 +1,20 @@
+// A convex loss on explicit features, which are streamed and never stored.
+#pragma once
+
+#include "features/feature_state.hpp"
+#include "solvers/loss_problem.hpp"
+
+namespace mercer {
+
+// Besides FeatureSolver::bytes.
+double feature_loss_bytes(Index rows, Index columns_of_x);
+
+// Gives `coef` too. A gap above tol is for the caller to judge.
+LossSolution solve_feature_loss(Team& team, const FeatureState& features, const ConstView& x,
+                                const LossProblem& problem);
+
+// The whitened features' transpose, times c.
+Matrix weights_of_expansion(Team& team, const FeatureState& features, const ConstView& x,
+                            const Matrix& c);
+
+}  // namespace mercer

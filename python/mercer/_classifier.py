@@ -1,0 +1,188 @@
+"""Support vector machines, kernel logistic regression and least-squares classification."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import special
+from sklearn.base import ClassifierMixin
+from sklearn.utils.metaestimators import available_if
+
+from mercer import _core, _labels
+from mercer._arrays import Array, Data, as_columns, as_points, as_weights
+from mercer._loss_model import Basis, LossModel
+from mercer._parameters import as_choice
+from mercer._rows import Rows
+from mercer._runtime import DEFAULT_RESOURCES
+from mercer.kernels import Kernel
+
+_LOSSES = {
+    "logistic": _core.Loss.logistic,
+    "hinge": _core.Loss.hinge,
+    "squared_hinge": _core.Loss.squared_hinge,
+    "squared": _core.Loss.squared,
+}
+
+
+def _has_probabilities(model: "KernelClassifier") -> bool:
+    if getattr(model, "_fitted_loss", model.loss) != "logistic":
+        raise AttributeError("only loss='logistic' gives probabilities")
+    return True
+
+
+class KernelClassifier(ClassifierMixin, LossModel):
+    """Kernel logistic regression, support vector machines and least-squares classification.
+
+    For two classes, with y = -1 and 1, it minimises sum_i w_i loss(y_i (f(x_i) + b)) +
+    alpha |f|^2 / 2, and stops when the duality gap proves that the objective is within `tol` of its
+    least value. For more, the hinge losses fit a function for each pair of classes, and vote. The
+    others fit each class against the rest.
+
+    Parameters
+    ----------
+    alpha : float, default=1
+        The penalty, positive; 1 / C of scikit-learn's SVC and LogisticRegression.
+    loss : {"logistic", "hinge", "squared_hinge", "squared"}, default="logistic"
+        Of a margin m: log(1 + exp(-m)); max(0, 1 - m); its square; (1 - m)^2 / 2.
+    class_weight : dict, "balanced" or None, default=None
+        Multiplies the weights of each label's rows. "balanced" gives every class the same total.
+    kernel, fit_intercept, solver, approximation, n_components, centers, sampling, tol, max_iter
+        As in `KernelRegressor`.
+    random_state, max_memory, n_jobs, verbose
+        As in `KernelRidge`.
+
+    Attributes
+    ----------
+    classes_ : array
+        The sorted labels, without any that had no weight.
+    dual_coef_, coef_, intercept_, rkhs_norm_
+        With a column or an entry for each function: each class, or the pairs (0, 1), (0, 2), ...,
+        (1, 2), ..., positive for the second. Two classes have one function, and no such axis.
+    support_classes_ : array of int
+        Only for an exact vote among more than two: the position in `classes_` of each row of
+        `X_fit_`. `dual_coef_` then has that row's coefficient against each other class in turn.
+    support_, X_fit_, kernel_, summary_, n_iter_, n_features_in_, feature_names_in_
+        As in `KernelRegressor`.
+    """
+
+    _MIRRORED = LossModel._MIRRORED | {"support_classes_"}
+
+    classes_: Array
+    support_classes_: Array
+    _fitted_loss: str
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        loss: str = "logistic",
+        class_weight: Mapping[Any, float] | str | None = None,
+        kernel: Kernel | str | Callable[..., float] | None = None,
+        fit_intercept: bool = True,
+        solver: str = "auto",
+        approximation: str | None = None,
+        n_components: int = 1000,
+        centers: Data = "uniform",
+        sampling: str = "iid",
+        tol: float | None = None,
+        max_iter: int | None = None,
+        random_state: Any = None,
+        max_memory: float | None = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.alpha = alpha
+        self.loss = loss
+        self.class_weight = class_weight
+        self.kernel = kernel
+        self.fit_intercept = fit_intercept
+        self.solver = solver
+        self.approximation = approximation
+        self.n_components = n_components
+        self.centers = centers
+        self.sampling = sampling
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.max_memory = max_memory
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> "KernelClassifier":
+        """Fit to X (n_samples, n_features) and a label for each row, of any type that sorts.
+
+        `sample_weight` is one number or one for each row. At least two classes must have weight.
+        A fit that fails or is interrupted leaves the estimator as it was.
+        """
+        options = _core.ClassifierOptions()
+        options.loss = as_choice(self.loss, "loss", _LOSSES)
+        self._require_target(y)
+        points = as_points(X, "X")
+        classes, numbers = _labels.encode(y)
+        options.class_weight = _labels.class_factors(self.class_weight, classes)
+        options.balance_classes = isinstance(self.class_weight, str)
+
+        def solve(
+            basis: Basis, rows: Rows, resources: _core.Resources
+        ) -> tuple[_core.Model, dict[str, Any]]:
+            model, kept = _core.fit_classifier(basis, rows, options, resources)
+            own = {"classes_": classes[kept], "_fitted_loss": self.loss}
+            if owners := model.support_classes():
+                own["support_classes_"] = np.array(owners, dtype=np.intp)
+            return model, own
+
+        self._fit(X, Rows(points, numbers, as_weights(sample_weight, len(numbers))), options, solve)
+        return self
+
+    def decision_function(self, X: Data) -> Array:
+        """A score for each class, or for two classes one that is positive for the second.
+
+        A vote's scores are its counts, plus less than 1/3 that breaks ties by the margins.
+        """
+        return self._evaluate(X)
+
+    def predict(self, X: Data) -> Array:
+        """The class with the highest score."""
+        scores = self._evaluate(X)
+        best = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+        labels: Array = self.classes_[best]
+        return labels
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Data) -> Array:
+        """A column for each class. With more than two, their own chances scaled to sum to 1."""
+        chances: Array = np.exp(self.predict_log_proba(X))
+        return chances
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Data) -> Array:
+        """The logarithms of `predict_proba`, finite even where that rounds to zero."""
+        scores = self._evaluate(X)
+        if scores.ndim == 1:
+            scores = np.column_stack([-scores, scores])
+        logarithms: Array = special.log_softmax(special.log_expit(scores), axis=1)
+        return logarithms
+
+    def _votes(self) -> bool:
+        return len(self.classes_) > 2 and self._fitted_loss in ("hinge", "squared_hinge")
+
+    def _assemble(self) -> _core.Model:
+        if not self._votes():
+            return super()._assemble()
+        if self._primal is not None or not hasattr(self, "support_classes_"):
+            return _core.assemble_vote(super()._assemble(), len(self.classes_))
+        kernel, centers = None, None
+        if isinstance(self._fitted_kernel, Kernel):
+            kernel, centers = self._fitted_kernel._build(), self._dense_centers()
+        return _core.assemble_support_vote(
+            kernel,
+            centers,
+            as_columns(self.dual_coef_, "dual_coef_"),
+            as_columns(self.intercept_, "intercept_"),
+            self.support_classes_.tolist(),
+        )
+
+    def _from_kernel_values(self, block: Array) -> Array:
+        if self._votes():
+            return self._native.predict(block, DEFAULT_RESOURCES)
+        return super()._from_kernel_values(block)
