@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
-from sklearn.utils import column_or_1d
+from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from mercer._arrays import Array, Data
@@ -15,6 +15,8 @@ def encode(y: Data) -> tuple[Array, Array]:
     if np.ma.is_masked(y):
         raise ValueError("y has masked entries")
     labels = column_or_1d(y, warn=True)
+    if isinstance(y, list | tuple) and labels.dtype.kind == "U":
+        labels = np.array(y, dtype=object).ravel()  # NumPy made text of any number or NaN among it
     try:
         classes, numbers = np.unique(labels, return_inverse=True)
         missing = any(label is None or label != label for label in classes)
@@ -23,6 +25,7 @@ def encode(y: Data) -> tuple[Array, Array]:
     if missing:
         raise ValueError("y contains NaN, or another missing label")
     if all(isinstance(label, float | np.floating) for label in classes):
+        assert_all_finite(classes.astype(np.float64), input_name="y")
         check_classification_targets(labels.astype(np.float64))  # refuses a regression's targets
     return classes, numbers.astype(np.float64)
 

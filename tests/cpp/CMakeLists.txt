@@ -28,6 +28,7 @@ add_executable(
   test_ridge.cpp
   test_solvers.cpp
   test_gaussian_process.cpp
+  test_losses.cpp
   test_min_kernel_ridge.cpp
   test_runtime.cpp)
 mercer_configure(mercer_tests)

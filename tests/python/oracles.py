@@ -4,6 +4,7 @@ from decimal import Decimal, localcontext
 from fractions import Fraction
 
 import numpy as np
+from scipy.special import entr
 
 from mercer import kernels
 
@@ -164,3 +165,52 @@ def validation_errors(K, y, alphas, splits, weights=None, fit_intercept=True):
             coef, b = ridge(K[np.ix_(train, train)], y[train], alpha, w[train], fit_intercept)
             row += w[test] @ (K[np.ix_(test, train)] @ coef + b - y[test]) ** 2
     return errors / sum(w[test].sum() for _, test in splits)
+
+
+def losses(model, y, z):
+    """Of each row, by a KernelRegressor's or KernelClassifier's parameters."""
+    r = y - z
+    if model.loss == "huber":
+        return np.where(abs(r) <= model.delta, r**2 / 2, model.delta * (abs(r) - model.delta / 2))
+    if model.loss == "epsilon_insensitive":
+        return np.maximum(0, abs(r) - model.epsilon)
+    if model.loss == "quantile":
+        return np.maximum(model.quantile * r, (model.quantile - 1) * r)
+    hinge = np.maximum(0, 1 - y * z)
+    logistic = np.logaddexp(0, -y * z)
+    return {"squared": r**2 / 2, "hinge": hinge, "squared_hinge": hinge**2}.get(
+        model.loss, logistic
+    )
+
+
+def least_tilted_losses(model, y, u):
+    """min over z of loss(y, z) + u z, for each row. It asserts that those are finite."""
+
+    def within(values, low, high):
+        slack = 1e-12 * min(high - low, 1)
+        assert np.all((values >= low - slack) & (values <= high + slack))
+        return np.clip(values, low, high)
+
+    if model.loss in ("squared", "huber"):
+        limit = model.delta if model.loss == "huber" else np.inf
+        return within(u, -limit, limit) * y - u**2 / 2
+    if model.loss == "epsilon_insensitive":
+        return within(u, -1, 1) * y - model.epsilon * abs(u)
+    if model.loss == "quantile":
+        return within(u, model.quantile - 1, model.quantile) * y
+    if model.loss == "squared_hinge":
+        return within(u * y, 0, np.inf) - u**2 / 4
+    p = within(u * y, 0, 1)
+    return p if model.loss == "hinge" else entr(p) + entr(1 - p)
+
+
+def objectives(model, K, y, weights=None):
+    """The primal and the dual, at the coefficients of an exact model with one function."""
+    w = np.ones(len(y)) if weights is None else weights
+    c = np.zeros(len(y))
+    c[model.support_] = model.dual_coef_
+    assert not c[w == 0].any()
+    assert not model.fit_intercept or abs(c.sum()) <= 1e-9 * abs(c).sum()
+    penalty = model.alpha / 2 * c @ K @ c
+    tilted = least_tilted_losses(model, y, model.alpha * c / np.where(w > 0, w, 1))
+    return w @ losses(model, y, K @ c + model.intercept_) + penalty, w @ tilted - penalty

@@ -91,6 +91,9 @@ def test_a_forked_child_can_fit(run_python):
         "model.set_params(verbose=True, n_jobs=1).fit(big, big[:, 0])",
         "model.set_params(approximation='nystrom', n_components=6000).fit(big, big)",
         "model.set_params(approximation='random_features', n_components=6000).fit(big, big)",
+        "mercer.KernelRegressor(loss='quantile').fit(big, big[:, 0])",
+        "mercer.KernelClassifier(approximation='nystrom').fit(big, big[:, 0] > 0)",
+        "mercer.KernelClassifier(loss='hinge').fit(big[:60000], np.arange(60000) % 20)",
         "mercer.KernelRidgeCV().fit(big[:8000], big[:8000, 0])",
         "mercer.GaussianProcess(max_tuning_samples=8000).fit(big[:8000], big[:8000, 0])",
         "mercer.GaussianProcess(optimize=False).fit(big[:2000], big[:2000]).predict(big, True)",
@@ -230,6 +233,28 @@ def test_an_exact_fit_stays_within_max_memory(alpha, budget, run_python):
         print(extra_megabytes(lambda: model.set_params(max_memory={budget}e6).fit(X, X[:, 0])))
     """
     assert float(run_python(PRELUDE + code)) < budget + 4  # the threads' blocks are not counted
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("parameters", "shape", "most"),
+    [
+        ("loss='hinge', max_memory=40e6", (6000, 64), 44),  # a whole cache would be 288
+        ("loss='hinge', alpha=1e-3, max_memory=15e6", (6000, 6), 19),
+        ("approximation='nystrom', n_components=300", (200_000, 4), 60),  # the features are 480
+    ],
+)
+@pytest.mark.slow
+def test_a_classifier_stays_within_its_memory(parameters, shape, most, run_python):
+    code = f"""
+        X = np.random.default_rng(0).normal(size={shape})
+        y = X[:, 0] * X[:, 1] + np.sin(1e3 * X[:, 2]) > 0
+        model = mercer.KernelClassifier(n_jobs=2, {parameters}).fit(X[:1000], y[:1000])
+        print(extra_megabytes(lambda: model.fit(X, y)), model.summary_.converged)
+    """
+    megabytes, converged = run_python(PRELUDE + code).split()
+    assert float(megabytes) < most
+    assert converged == "True"
 
 
 def test_verbose_shows_a_bar_and_the_default_nothing(data, capfd):

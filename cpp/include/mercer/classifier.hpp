@@ -56,7 +56,8 @@ class Classifier {
         }
         const auto scores = for_each_class(decision_function(x, execution));
         // In logarithms, so that a row which every class rejects still sums to 1.
-        auto logs = (scores.array().min(0) - (-scores.array().abs()).exp().log1p()).eval();
+        auto logs =
+            (scores.array().min(detail::Real<X>(0)) - (-scores.array().abs()).exp().log1p()).eval();
         logs.colwise() -= logs.rowwise().maxCoeff().eval();
         const auto odds = logs.exp().eval();
         return odds.colwise() / odds.rowwise().sum();

@@ -7,6 +7,7 @@
 #include "features/feature_state.hpp"
 #include "models/loss_tasks.hpp"
 #include "models/pairs.hpp"
+#include "runtime/memory.hpp"
 
 namespace mercer {
 namespace {
@@ -116,6 +117,10 @@ std::shared_ptr<ModelState> fit_each(Team& team, const Representation& how, cons
 
 std::shared_ptr<ModelState> fit_together(Team& team, const Representation& how, const ConstView& x,
                                          const LossFit& fit, const RidgeTargets& shared) {
+    constexpr int arrays_like_y = 5;
+    check_memory(times(arrays_like_y, x.rows, fit.functions, sizeof(double)),
+                 text("A fit of ", fit.functions, " functions").c_str(),
+                 "Fit fewer rows or classes", team.execution());
     Matrix y = Matrix::Zero(x.rows, fit.functions);
     Indices rows;
     for (Index t = 0; t < fit.functions; ++t) {

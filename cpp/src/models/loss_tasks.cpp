@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <optional>
 #include <utility>
 
@@ -57,6 +58,9 @@ class TaskSolver {
             *loss.function,
             (task.y.array() - units.offset) / units.unit,
             fit_.weights(task.rows) / options.alpha * (loss.factor_per_unit / units.unit),
+            fit_.labels
+                ? std::numeric_limits<double>::infinity()
+                : 30 + (fit_.loss == Loss::epsilon_insensitive ? fit_.parameter / units.unit : 0),
             options.fit_intercept,
             options.tol,
             options.max_iter};
@@ -91,7 +95,7 @@ class TaskSolver {
     LossSolution solve_scaled(Team& team, const Indices& rows, const LossProblem& problem) {
         if (how_.features) {
             return solve_feature_loss(team, how_.features->state(), ChosenRows(x_, rows).points(),
-                                      problem);
+                                      problem, how_.primal);
         }
         if (!gram_ || rows != rows_) {  // functions of the same rows share the cache
             gram_.reset();

@@ -63,6 +63,8 @@ void Team::run(const Stage& stage, Index tasks, const std::function<void(Index)>
     finished_ = 0;
     stopping_ = false;
     report(0);
+    flops_ += stage.flops;
+    awake_ = awake_ || flops_ > 10 * least_flops_to_wake;
 
     std::atomic<Index> next{0};
     std::exception_ptr failure;

@@ -93,7 +93,8 @@ class Team {
     Stage stage_{};
     const Span* span_ = nullptr;
     Index tasks_ = 0;
-    bool awake_ = false;  // an earlier stage ran in parallel
+    double flops_ = 0;    // of the stages so far
+    bool awake_ = false;  // an earlier stage ran in parallel, or many small ones have run
     std::atomic<Index> finished_{0};
     std::atomic<bool> stopping_{false};
 };

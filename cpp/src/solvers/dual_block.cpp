@@ -65,8 +65,8 @@ void DualBlock::load(Team& team, const GramColumns& gram, const Indices& rows, c
     up_ = &arrays_[size];
     down_ = up_ + size;
     curvature_ = down_ + size;
-    const double scale = gram.diagonal()(rows).maxCoeff();
-    search_ = {size, arrays_.data(), up_, down_, curvature_, scale > 0 ? 1e-13 * scale : 1};
+    const double scale = gram.diagonal()(rows).cwiseAbs().maxCoeff();
+    search_ = {size, arrays_.data(), up_, down_, curvature_, scale > 0 ? 1e-13 * scale : 1e-100};
 
     gram.store_square(team, rows, kernel_.data(), size);
     for (Index i = 0; i < count; ++i) {
@@ -94,7 +94,7 @@ void DualBlock::load(Team& team, const GramColumns& gram, const Indices& rows, c
 double DualBlock::step(Index raised, Index lowered, double descent) {
     const double diagonal = row(raised)[raised] + row(lowered)[lowered];
     const double distance = diagonal - 2 * row(raised)[lowered];
-    if (distance < -1e-4 * std::abs(diagonal)) {  // more than rounding in float
+    if (distance < -1e9 * search_.least_curvature) {  // more than rounding in float
         throw_indefinite_kernel();
     }
     const double top = next_stop(raised, true);
@@ -107,7 +107,8 @@ double DualBlock::step(Index raised, Index lowered, double descent) {
         return t < low - bottom ? std::max(low - t, bottom) : bottom;
     };
 
-    const double bend = std::max(distance, 0.0);
+    // A longer step between equal rows would be all rounding error in f.
+    const double bend = std::max(distance, search_.least_curvature);
     const double difference = search_.values[raised] - search_.values[lowered];
     // From below, so that a step which runs into a stop ends there.
     const auto derivative = [&](double t) {

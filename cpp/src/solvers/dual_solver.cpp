@@ -61,8 +61,7 @@ class DualSolver {
                     break;
                 }
                 record(gap);
-                }
-                if (rounds_ >= most_rounds || stalled() ||
+                if (rounds_ >= most_rounds || stalled() || drowned() ||
                     (alternative && too_slow(alternative(now.free, level_)))) {
                     going = false;
                     break;
@@ -88,7 +87,7 @@ class DualSolver {
         c_ = solution_.dual_coef;
         values_ = solution_.values;
         flops_ += times((c_.array() != 0).count(), c_.size(), gram_.flops_per_product_entry());
-        dual_ = solution_.objective - solution_.gap;
+        dual_ = std::max(0.0, solution_.capped_objective - solution_.gap);
         level_ = solution_.relative_gap();
         active_ = gram_.all();
         up_.resize(c_.size());
@@ -298,11 +297,17 @@ class DualSolver {
                recent_fall(0.5) < std::log(2.0);
     }
 
+    // Whether f is a difference of terms so large that nothing but their rounding is left.
+    [[nodiscard]] bool drowned() const {
+        return c_.cwiseAbs().dot(gram_.diagonal().cwiseAbs()) > 1e16 * largest_target_;
+    }
+
     Team& team_;
     GramColumns& gram_;
     const LossProblem& problem_;
     Team::Span span_;
     DualBlock block_;
+    double largest_target_ = problem_.y.cwiseAbs().maxCoeff();
     int rounds_;
     LossSolution solution_;  // at the last check
     Vector c_;

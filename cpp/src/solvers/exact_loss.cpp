@@ -44,7 +44,12 @@ class Expansions final : public NewtonSpace {
     }
 
     LossSolution certified(const Responses& responses) override {
-        return certify_expansion(team_, gram_, problem_, candidate(responses), responses.intercept);
+        LossSolution solution =
+            certify_expansion(team_, gram_, problem_, candidate(responses), responses.intercept);
+        if (solution.dual_coef == a_) {
+            values_ = solution.values;  // without the rounding that the steps have added up
+        }
+        return solution;
     }
 
     Direction direction(const Responses& responses, const Vector& all_curvatures) override {
@@ -58,7 +63,8 @@ class Expansions final : public NewtonSpace {
             // The ridge solver's part sums to zero, so the curved rows first make up for the rest.
             const Vector curvatures = all_curvatures(curved);
             change_(curved).setZero();
-            const double spread = problem_.fit_intercept ? -change_.sum() / curvatures.sum() : 0;
+            const double spread =
+                problem_.fit_intercept ? -(a_ + change_).sum() / curvatures.sum() : 0;
             change_(curved) = spread * curvatures;
             const Vector targets = (shortfall(curved) - change_(curved)).cwiseQuotient(curvatures) -
                                    gram_.multiply(team_, gram_.select(curved), change_);
@@ -114,7 +120,7 @@ double newton_flops(const GramColumns& gram, const LossFunction& loss, Index fre
     const double steps = corners ? 14 + 15 * std::cbrt(gap) : 4;
     const double m = times(free) + times(std::sqrt(gap) / 2, gram.size() - free);
     const double factor = 0.3 * m * m * m + 4 * m * m * gram.flops_per_entry();
-    const double iterations = 2e6 * m + 12 * m * m * gram.flops_per_entry();
+    const double iterations = 1e6 * m + (corners ? 12 : 6) * m * m * gram.flops_per_entry();
     const double rest = times(gram.size(), 5000 + 2 * m * gram.flops_per_product_entry());
     return steps * (std::min(factor, iterations) + rest + 3e6);
 }
@@ -129,7 +135,11 @@ double least_exact_loss_bytes(Index rows) {
 LossSolution solve_exact_loss(Team& team, GramColumns& gram, const LossProblem& problem,
                               LossSolver solver, double held) {
     if (gram.diagonal().minCoeff() < 0) {
-        throw_indefinite_kernel();
+        // Beside an intercept, a constant may have been taken from the kernel. The dual ignores it.
+        if (!problem.fit_intercept || solver == LossSolver::newton) {
+            throw_indefinite_kernel();
+        }
+        solver = LossSolver::dual;
     }
     LossSolution best = LossSolution::zero(problem.size());
     const auto unfinished = [&] {

@@ -19,11 +19,12 @@ Matrix whiten(Team& team, const FeatureState& features, Inverse inverse, Matrix 
 class FeatureWeights final : public NewtonSpace {
   public:
     FeatureWeights(Team& team, const FeatureState& features, const ConstView& x,
-                   const LossProblem& problem)
+                   const LossProblem& problem, bool exact)
         : team_(team),
           features_(features),
           x_(x),
           problem_(problem),
+          exact_(exact),
           w_(Vector::Zero(features.width)),
           expansion_(w_),
           values_(Vector::Zero(x.rows)),
@@ -39,7 +40,10 @@ class FeatureWeights final : public NewtonSpace {
 
     double estimate_gap(const Responses& responses) override {
         expand(responses.coefficients, false);
-        return responses.corner_gap + (expansion_ - w_).squaredNorm() / 2;
+        const double distance = (expansion_ - w_).norm();
+        // About what the loss would rise by, if the expansion stood in for f.
+        const double rise = exact_ ? distance * std::sqrt(largest_) * c_.cwiseAbs().sum() : 0;
+        return responses.corner_gap + distance * distance / 2 + rise;
     }
 
     LossSolution certified(const Responses& responses) override {
@@ -132,6 +136,9 @@ class FeatureWeights final : public NewtonSpace {
 
     // Loose while the curvature is still changing, until what the gap needs is within reach.
     double step_tol(const Responses& responses, double gradient) {
+        if (exact_) {
+            return feature_tol;
+        }
         first_gradient_ = std::max(first_gradient_, gradient);
         const double needed = 0.5 * std::sqrt(problem_.tol * responses.objective) / gradient;
         const double paced = 0.3 * std::sqrt(gradient / first_gradient_);
@@ -142,6 +149,7 @@ class FeatureWeights final : public NewtonSpace {
     const FeatureState& features_;
     ConstView x_;
     const LossProblem& problem_;
+    bool exact_;
     double largest_;
     Vector w_, expansion_, change_;
     Vector values_, c_, change_of_values_;  // expansion_ is that of c_
@@ -158,8 +166,8 @@ double feature_loss_bytes(Index rows, Index columns_of_x) {
 }
 
 LossSolution solve_feature_loss(Team& team, const FeatureState& features, const ConstView& x,
-                                const LossProblem& problem) {
-    FeatureWeights space(team, features, x, problem);
+                                const LossProblem& problem, bool exact) {
+    FeatureWeights space(team, features, x, problem, exact);
     return solve_newton(team, space, problem, LossSolution::zero(x.rows));
 }
 

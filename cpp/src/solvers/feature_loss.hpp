@@ -9,9 +9,10 @@ namespace mercer {
 // Besides FeatureSolver::bytes.
 double feature_loss_bytes(Index rows, Index columns_of_x);
 
-// Gives `coef` too. A gap above tol is for the caller to judge.
+// Gives `coef` too. If the features are `exact`, it goes on until dual_coef is the same function.
+// A gap above tol is for the caller to judge.
 LossSolution solve_feature_loss(Team& team, const FeatureState& features, const ConstView& x,
-                                const LossProblem& problem);
+                                const LossProblem& problem, bool exact);
 
 // The whitened features' transpose, times c.
 Matrix weights_of_expansion(Team& team, const FeatureState& features, const ConstView& x,

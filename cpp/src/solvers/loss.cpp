@@ -1,5 +1,6 @@
 #include "solvers/loss.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -71,6 +72,13 @@ class PiecewiseQuadratic final : public LossFunction {
         return std::max(0.0, 1 / (shape_.high - shape_.low) - shape_.quadratic);
     }
 
+    // In this form an outlier at its bound gives zero, and not its rounding error.
+    [[nodiscard]] double gap(Example example, double c, double z) const override {
+        const double best = respond(example, z, 0, 0).coefficient;
+        return std::max(0.0,
+                        (best - c) * (example.y - z) + (cost(example, c) - cost(example, best)));
+    }
+
   private:
     [[nodiscard]] std::pair<double, double> bounds(Example example) const {
         const double low = example.weight * shape_.low;
@@ -126,6 +134,10 @@ class Logistic final : public LossFunction {
     }
 
     [[nodiscard]] double full_softness() const override { return 0; }
+
+    [[nodiscard]] double gap(Example example, double c, double z) const override {
+        return std::max(0.0, value(example, z) + conjugate(example, c) + c * z);
+    }
 };
 
 ScaledLoss piecewise(const PiecewiseQuadratic::Shape& shape, double factor_per_unit = 1) {

@@ -5,7 +5,6 @@
 // f = sum_i c_i k(., x_i), and -z_i is a slope of h_i at c_i.
 #pragma once
 
-#include <algorithm>
 #include <memory>
 
 #include "mercer/losses.hpp"
@@ -58,10 +57,8 @@ class LossFunction {
     // and then no other is ever asked for.
     [[nodiscard]] virtual double full_softness() const = 0;
 
-    // This row's part of the duality gap.
-    [[nodiscard]] double gap(Example example, double c, double z) const {
-        return std::max(0.0, value(example, z) + conjugate(example, c) + c * z);
-    }
+    // This row's part of the duality gap: C loss(y, z) + h(c) + c z, which is never negative.
+    [[nodiscard]] virtual double gap(Example example, double c, double z) const = 0;
 };
 
 // A loss for y in units of `unit`. The loss in y's own units is `factor` times that.

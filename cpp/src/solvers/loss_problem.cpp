@@ -109,12 +109,13 @@ void certify(Team& team, const LossProblem& problem, double distance, LossSoluti
     solution.intercept = problem.fit_intercept
                              ? middle_intercept(team, problem, solution.values, solution.intercept)
                              : 0;
-    const auto [loss, gap] = sum_over_rows<2>(team, problem.size(), [&](Index i) {
+    const auto [loss, capped, gap] = sum_over_rows<3>(team, problem.size(), [&](Index i) {
         const double z = solution.values[i] + solution.intercept;
-        return std::array{problem.loss.value(problem.example(i), z),
+        return std::array{problem.loss.value(problem.example(i), z), problem.capped_loss(i, z),
                           problem.loss.gap(problem.example(i), solution.dual_coef[i], z)};
     });
     solution.objective = loss + solution.squared_norm / 2;
+    solution.capped_objective = capped + solution.squared_norm / 2;
     if (!std::isfinite(solution.objective)) {
         throw NumericalError("the objective overflows; scale the kernel down, or raise alpha");
     }

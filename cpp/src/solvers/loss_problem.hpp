@@ -17,12 +17,19 @@ struct LossProblem {
     const LossFunction& loss;
     Vector y;
     Vector weights;  // C, all positive
+    double error_cap;
     bool fit_intercept;
     double tol;
     std::optional<int> max_iter;
 
     [[nodiscard]] Index size() const { return y.size(); }
     [[nodiscard]] Example example(Index i) const { return {y[i], weights[i]}; }
+
+    // A gross outlier's loss would be nearly all of the objective, and any fit of the other rows
+    // would then be within tol. So gaps are relative to the objective with the errors capped.
+    [[nodiscard]] double capped_loss(Index i, double z) const {
+        return loss.value(example(i), std::clamp(z, y[i] - error_cap, y[i] + error_cap));
+    }
 };
 
 struct LossSolution {
@@ -30,7 +37,7 @@ struct LossSolution {
     static LossSolution zero(Index rows) {
         LossSolution start;
         start.dual_coef = start.values = Vector::Zero(rows);
-        start.objective = start.gap = 1;
+        start.objective = start.capped_objective = start.gap = 1;
         return start;
     }
 
@@ -40,11 +47,14 @@ struct LossSolution {
     double intercept = 0;
     double squared_norm = 0;
     double objective = 0;
+    double capped_objective = 0;
     double gap = 0;
     int iterations = 0;
     const char* solver = "";
 
-    [[nodiscard]] double relative_gap() const { return gap == 0 ? 0 : gap / objective; }
+    [[nodiscard]] double relative_gap() const {
+        return gap == 0 ? 0 : std::min(1.0, gap / capped_objective);
+    }
 };
 
 // The sums of term(i), which gives N numbers.

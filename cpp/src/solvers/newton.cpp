@@ -10,8 +10,10 @@
 namespace mercer {
 namespace {
 
-// Steps in a row that gain nothing, and steps in all.
-constexpr int most_idle_steps = 12;
+// Steps in a row that gain nothing. One that is lost in rounding counts as several.
+constexpr int most_idle_steps = 48;
+constexpr int idleness_of_rounding = 8;
+
 constexpr int most_steps = 2000;
 
 class NewtonSolver {
@@ -89,7 +91,7 @@ class NewtonSolver {
             now_.curvatures[i] = curvature;
             const double moved = c - softening_.anchor[i];
             return std::array{
-                problem_.loss.value(example, values[i] + b),
+                problem_.capped_loss(i, values[i] + b),
                 softening_.softness > 0 ? problem_.loss.gap(example, c, values[i] + b) : 0,
                 softening_.softness * moved / example.weight * moved / 2};
         });
@@ -114,7 +116,7 @@ class NewtonSolver {
             least_objective_ = std::min(least_objective_, now_.objective);
         }
         idle_steps_ = gained ? 0 : idle_steps_ + 1;
-        return idle_steps_ < most_idle_steps * (softening_.softness > 0 ? 4 : 1) && !stuck_;
+        return idle_steps_ < most_idle_steps && !stuck_;
     }
 
     // A row that has just left a corner is likely to return, and with no curvature it would cut the
@@ -184,6 +186,7 @@ class NewtonSolver {
                                   : (descent > 0 ? increasing_root(derivative, 1, search) : 0);
         predict(curvatures, change);
         space_.move(length);
+        idle_steps_ += descent <= noise ? idleness_of_rounding : 0;
         now_.intercept += length * direction.intercept;
         return softening_.softness > 0 && descent <= 0.7 * now_.pull + noise;
     }

@@ -16,7 +16,7 @@ struct Responses {
     Vector coefficients;
     Vector curvatures;
     double intercept = 0;
-    double objective = 0;   // the true one
+    double objective = 0;   // the true one, capped
     double corner_gap = 0;  // the part of the duality gap that is due to the rounding
     double pull = 0;        // the proximal term
 };
