@@ -252,7 +252,7 @@ def test_grid_search_and_a_change_of_representation(four):
         KernelRegressor(),
         pytest.param(KernelClassifier(loss="squared_hinge"), marks=pytest.mark.slow),
         pytest.param(KernelClassifier(loss="squared"), marks=pytest.mark.slow),
-        pytest.param(KernelClassifier(kernel="precomputed"), marks=pytest.mark.slow),
+        pytest.param(KernelClassifier(approximation="nystrom"), marks=pytest.mark.slow),
         pytest.param(KernelRegressor(loss="quantile"), marks=pytest.mark.slow),
         pytest.param(KernelRegressor(loss="epsilon_insensitive"), marks=pytest.mark.slow),
     ],

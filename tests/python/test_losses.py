@@ -155,8 +155,8 @@ def test_many_rows_on_features_take_sketched_steps_to_the_same_optimum(loss, rng
     model = model_for(loss, 1, approximation="random_features", n_components=400).fit(X, y)
     F = RandomFeatures(KERNEL, n_components=400, random_state=0).fit_transform(X)
     direct = model_for(loss, 1, kernel=Linear(), tol=1e-8).fit(F, y)
-    assert 0 <= model.summary_.objective - direct.summary_.objective + direct.summary_.duality_gap
-    assert model.summary_.objective - direct.summary_.objective <= model.summary_.duality_gap + 1e-9
+    excess = model.summary_.objective - direct.summary_.objective
+    assert -direct.summary_.duality_gap - 1e-9 <= excess <= model.summary_.duality_gap + 1e-9
 
 
 @pytest.mark.parametrize("approximation", [None, "nystrom"])

@@ -7,7 +7,7 @@
 namespace mercer {
 
 // Each step raises one coefficient and lowers another, which keeps their sum. The first is the
-// one with the steepest descent, and the second gains most beside it (Fan, Chen and Lin, 2005).
+// one with the steepest descent, and the second gains most beside it, as in libsvm.
 // Without an intercept, a spare coefficient that costs nothing takes up the sum.
 class DualBlock {
   public:
