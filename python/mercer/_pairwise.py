@@ -114,7 +114,9 @@ def row_blocks(recipe: Pairwise, points: Any, centers: Any) -> Iterator[tuple[sl
     height = max(64, _BLOCK_ENTRIES // centers.shape[0])
     for top in range(0, points.shape[0], height):
         rows = slice(top, top + height)
-        yield rows, evaluate(recipe, as_finite_float64(points[rows]), centers)
+        # A precomputed model's centres may be the numbers of the columns that it kept.
+        block = points[rows] if centers.ndim == 2 else points[rows][:, centers]
+        yield rows, evaluate(recipe, as_finite_float64(block), centers)
 
 
 def as_finite_float64(points: Any) -> Any:

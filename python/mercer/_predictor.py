@@ -84,9 +84,11 @@ class Predictor(Estimator):
         with self._resources() as resources:
             if isinstance(kernel, Kernel):
                 return self._native.predict(to_dense(points, "X", resources), resources)
-            if _pairwise.is_precomputed(kernel) and self.X_fit_.ndim == 1:
-                points = points[:, self.X_fit_]  # the support, or Nystrom's centres
-            if _pairwise.is_precomputed(kernel) and not sparse.issparse(points):
+            if (
+                _pairwise.is_precomputed(kernel)
+                and self.X_fit_.ndim == 2
+                and not sparse.issparse(points)
+            ):
                 return self._native.predict(points, resources)
             size = 16 * points.shape[0] * self.dual_coef_[0].size
             _core.check_memory(size, "The result", "Pass fewer rows at a time", resources)

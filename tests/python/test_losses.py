@@ -192,6 +192,18 @@ def test_the_size_of_an_outlier_changes_nothing(loss, approximation, rng):
     assert_allclose(gross, mild, atol=3e-3)
 
 
+def test_very_heavy_and_very_light_rows_leave_the_others_fitted(rng):
+    X, y, _ = problem_for("logistic", rng, 700)
+    X[1], y[:2] = X[0], (1, -1)
+    model = model_for("logistic")
+    heavy, heavier = (values(model.fit(X, y, np.r_[w, w, np.ones(698)]), X) for w in (1e5, 1e8))
+    assert_allclose(heavier, heavy, atol=2e-2)
+    fading = np.exp(-1.1 * np.arange(700))
+    model = model_for("huber", 10)
+    expected = model.fit(X[:60], y[:60], fading[:60]).predict(X)
+    assert_allclose(model.fit(X, y, fading).predict(X), expected, atol=1e-3)
+
+
 @pytest.mark.parametrize("unit", [1e-120, 1e120])
 @pytest.mark.parametrize("loss", ["huber", "epsilon_insensitive", "quantile"])
 def test_the_units_and_origin_of_y_do_not_matter(loss, unit, rng):
@@ -298,7 +310,9 @@ def test_a_costly_kernel_is_cached_within_any_budget(loss, budget, rng):
 def test_an_intercept_makes_up_for_a_constant_taken_from_the_kernel(rng):
     X, y, _ = problem_for("hinge", rng, 100)
     model, K = model_for("hinge", kernel="precomputed"), KERNEL(X)
-    assert_allclose(values(model.fit(K - 5, y), K - 5), values(model.fit(K, y), K), atol=1e-6)
+    expected = values(model.fit(K, y), K)
+    for less in (K - 5, K - 1):
+        assert_allclose(values(model.fit(less, y), less), expected, atol=1e-6)
 
 
 def test_an_indefinite_kernel_is_refused(rng):

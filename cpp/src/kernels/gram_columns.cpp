@@ -85,7 +85,7 @@ GramColumns::GramColumns(Team& team, const KernelNode* kernel, const ConstView& 
 }
 
 double GramColumns::bytes() const {
-    return least_bytes(kernel_, x_.cols, size()) + times(count_of(cached_), size(), sizeof(double));
+    return least_bytes(kernel_, x_.cols, size()) + times(touched_, size(), sizeof(double));
 }
 
 double GramColumns::flops_per_entry() const {
@@ -125,6 +125,7 @@ void GramColumns::cache(Team& team, const Indices& cols) {
         at(slots_, col) = count_of(cached_);
         cached_.push_back(col);
     }
+    touched_ = std::max(touched_, count_of(cached_));
 }
 
 void GramColumns::prefer(const Indices& cols) {

@@ -66,7 +66,8 @@ class GramColumns {
     Indices rows_;
     Rows all_;
     Vector diagonal_;
-    Index capacity_;  // in columns
+    Index capacity_;     // in columns
+    Index touched_ = 0;  // the most that were ever in use
     Buffer<double> cache_;
     Indices cached_;  // the column in each slot
     Indices slots_;   // the slot of each column, or -1

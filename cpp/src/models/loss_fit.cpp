@@ -128,8 +128,12 @@ std::shared_ptr<ModelState> fit_together(Team& team, const Representation& how, 
         y(task.rows, t) = task.y;
         rows = std::move(task.rows);
     }
+    Execution beside_y = fit.options.execution;
+    beside_y.max_memory -=
+        beside_y.max_memory == 0 ? 0 : sizeof(double) * static_cast<std::size_t>(y.size());
+    Team own(beside_y);
     auto model =
-        fit_squared_loss(team, how, x, {view(y), shared.weights, shared.options}, fit.options.tol);
+        fit_squared_loss(own, how, x, {view(y), shared.weights, shared.options}, fit.options.tol);
     if (!how.features || how.primal) {
         model->support = how.chain ? first_indices(x.rows) : std::move(rows);
         if (count_of(model->support) < x.rows) {

@@ -1,6 +1,7 @@
 #include "models/loss_tasks.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <limits>
 #include <optional>
@@ -8,6 +9,7 @@
 
 #include "kernels/given_gram.hpp"
 #include "runtime/memory.hpp"
+#include "solvers/exact_costs.hpp"
 #include "solvers/exact_loss.hpp"
 #include "solvers/feature_loss.hpp"
 #include "solvers/feature_solver.hpp"
@@ -21,13 +23,14 @@ constexpr double most_cache_bytes = 1e9;
 // Up to here, a task's serial parts weigh more than what the tasks could share.
 constexpr Index most_rows_side_by_side = 10'000;
 
+double median(Vector values) {
+    std::nth_element(values.begin(), values.begin() + values.size() / 2, values.end());
+    return values[values.size() / 2];
+}
+
 // y about a median, in units of its typical distance from that. Outliers sway neither.
 struct TargetUnits {
     TargetUnits(const Vector& y, bool centered) {
-        const auto median = [](Vector values) {
-            std::nth_element(values.begin(), values.begin() + values.size() / 2, values.end());
-            return values[values.size() / 2];
-        };
         offset = centered ? median(y) : 0;
         const Vector distances = (y.array() - offset).abs();
         const Vector positive =
@@ -54,21 +57,25 @@ class TaskSolver {
         const TargetUnits units =
             fit_.labels ? TargetUnits() : TargetUnits(task.y, options.fit_intercept);
         const ScaledLoss loss = make_loss(fit_.loss, fit_.parameter, units.unit);
-        const LossProblem problem{
-            *loss.function,
-            (task.y.array() - units.offset) / units.unit,
-            fit_.weights(task.rows) / options.alpha * (loss.factor_per_unit / units.unit),
-            fit_.labels
-                ? std::numeric_limits<double>::infinity()
-                : 30 + (fit_.loss == Loss::epsilon_insensitive ? fit_.parameter / units.unit : 0),
-            options.fit_intercept,
-            options.tol,
-            options.max_iter};
-        if (!problem.y.allFinite() || !(problem.weights.maxCoeff() < 1e100) ||
-            !(problem.weights.maxCoeff() > 1e-100)) {
+        const Vector y = (task.y.array() - units.offset) / units.unit;
+        const Vector weights =
+            fit_.weights(task.rows) / options.alpha * (loss.factor_per_unit / units.unit);
+        const double heaviest = weights.maxCoeff();
+        if (!y.allFinite() || !(heaviest < 1e100 && heaviest > 1e-100)) {
             throw NumericalError(
                 "y, the weights and alpha are too far apart in size; rescale them");
         }
+        const double tube =
+            fit_.loss == Loss::epsilon_insensitive ? fit_.parameter / units.unit : 0;
+        const LossProblem problem{
+            *loss.function,
+            y,
+            weights.cwiseMax(1e-100 * heaviest),  // the solvers divide by them
+            fit_.labels ? std::numeric_limits<double>::infinity() : tube + 30,
+            1e3 * std::max(1.0, median(weights)),
+            options.fit_intercept,
+            options.tol,
+            options.max_iter};
         const LossSolution solution = solve_scaled(team, task.rows, problem);
 
         FittedFunction fitted;
@@ -140,7 +147,7 @@ std::vector<FittedFunction> solve_tasks(Team& team, const Representation& how, c
         least = GramColumns::least_bytes(kernel, x.cols, n) + least_exact_loss_bytes(n);
         cache = GramColumns::useful_cache_bytes(kernel, x.cols, n);
         cache = execution.max_memory == 0 ? std::min(cache, most_cache_bytes) : cache;
-        factor = 2 * Triangle<double>::bytes(n);
+        factor = ExactCosts::most_bytes(n);
     }
     check_memory(
         held + least, text("A fit of ", x.rows, " rows").c_str(),
@@ -170,11 +177,19 @@ std::vector<FittedFunction> solve_tasks(Team& team, const Representation& how, c
         team.checkpoint();
         return true;
     };
-    team.for_each(
-        {"solving", times(fit.functions, n, n + 1000, 30)}, fit.functions, [&](Index function) {
-            Team own(alone);
-            at(fitted, function) = TaskSolver(how, x, fit, cache, held).solve(own, function);
-        });
+    // A last task for each thread waits for the rest, so that the caller's still hears a
+    // cancellation.
+    const Stage stage{"solving", times(fit.functions, n, n + 1000, 30)};
+    std::atomic<Index> solved{0};
+    team.for_each(stage, fit.functions + thread_limit(execution.n_jobs), [&](Index function) {
+        if (function >= fit.functions) {
+            team.wait_for(solved, fit.functions);
+            return;
+        }
+        Team own(alone);
+        at(fitted, function) = TaskSolver(how, x, fit, cache, held).solve(own, function);
+        ++solved;
+    });
     return fitted;
 }
 

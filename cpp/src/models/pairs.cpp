@@ -64,7 +64,8 @@ void ModelState::count_votes(Index classes) {
         require_data(x, "X");
         require(x.cols == n_features, "X has ", x.cols, " features, but ", n_features,
                 " were expected");
-        const Index height = std::clamp<Index>((Index{1} << 20) / pair_count(classes), 8, 8192);
+        const Index height =
+            std::clamp<Index>((Index{1} << 20) / (pair_count(classes) + x.cols / classes), 8, 8192);
         Team::Span span(team, "predicting");
         for (Index top = 0; top < x.rows; top += height) {
             const Index rows = std::min(height, x.rows - top);

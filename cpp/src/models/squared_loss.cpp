@@ -53,7 +53,8 @@ std::shared_ptr<detail::ModelState> fit_squared_loss(Team& team, const Represent
     RidgeOptions options = targets.options;
     const RidgeTargets tightened{targets.y, targets.weights, options};
     // The gap goes as the square of the residual, by a factor that the first fit shows.
-    double residual = std::min(exact_tol, tol);
+    const double usual = how.features && !how.primal ? feature_tol / 10 : exact_tol;
+    double residual = usual * std::max(1.0, std::sqrt(tol / LossOptions().tol));
     for (bool first = true;; first = false) {
         options.tol = residual;
         auto model = fit_represented(team, how, x, tightened);

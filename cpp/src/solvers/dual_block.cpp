@@ -65,10 +65,13 @@ void DualBlock::load(Team& team, const GramColumns& gram, const Indices& rows, c
     up_ = &arrays_[size];
     down_ = up_ + size;
     curvature_ = down_ + size;
-    const double scale = gram.diagonal()(rows).cwiseAbs().maxCoeff();
+    gram.store_square(team, rows, kernel_.data(), size);
+    // The diagonal is the largest, unless a constant was taken from the kernel.
+    const double scale =
+        std::max(gram.diagonal()(rows).cwiseAbs().maxCoeff(),
+                 Eigen::Map<const Vector>(kernel_.data(), count).cwiseAbs().maxCoeff());
     search_ = {size, arrays_.data(), up_, down_, curvature_, scale > 0 ? 1e-13 * scale : 1e-100};
 
-    gram.store_square(team, rows, kernel_.data(), size);
     for (Index i = 0; i < count; ++i) {
         std::fill(&kernel_[i * size + count], &kernel_[(i + 1) * size], 0.0);
     }

@@ -338,7 +338,8 @@ LossSolution certify_expansion(Team& team, GramColumns& gram, const LossProblem&
     solution.values = gram.multiply(team, gram.all(), c);
     solution.squared_norm = c.dot(solution.values);
     // More than rounding in float.
-    if (solution.squared_norm < -1e-4 * c.cwiseAbs2().dot(gram.diagonal().cwiseAbs())) {
+    if (solution.squared_norm <
+        -1e-4 * c.cwiseAbs2().dot(gram.diagonal().cwiseAbs()) - 1e-9 * c.lpNorm<1>()) {
         throw_indefinite_kernel();
     }
     solution.squared_norm = std::max(solution.squared_norm, 0.0);

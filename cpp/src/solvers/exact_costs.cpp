@@ -28,7 +28,7 @@ ExactCosts::ExactCosts(const Team& team, const GramMatrix& gram, const RidgeProb
       n_(times(gram.size())),
       targets_(times(problem.targets.cols())),
       base_bytes_(held + exact_system_bytes(gram.size(), problem.targets.cols())),
-      budget_(affordable(base_bytes_ + 16 * n_ * n_ + 8e6, team.execution())) {}
+      budget_(affordable(base_bytes_ + most_bytes(gram.size()), team.execution())) {}
 
 void ExactCosts::learn(const Vector& diagonal, bool rough) {
     largest_ = diagonal.maxCoeff();

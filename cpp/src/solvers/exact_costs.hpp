@@ -23,6 +23,9 @@ class ExactCosts {
     // `held` is the memory that the caller has allocated for the fit.
     ExactCosts(const Team& team, const GramMatrix& gram, const RidgeProblem& problem, double held);
 
+    // That any route could use.
+    static double most_bytes(Index rows) { return times(16, rows, rows) + 8e6; }
+
     // The rest need these: the diagonal of S K S, and whether there is a rough product.
     void learn(const Vector& diagonal, bool rough);
 

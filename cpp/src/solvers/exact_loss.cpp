@@ -152,16 +152,18 @@ LossSolution solve_exact_loss(Team& team, GramColumns& gram, const LossProblem& 
         best = solve_dual(team, gram, problem, std::move(best),
                           solver == LossSolver::automatic ? newton : nullptr);
     }
-    if (solver == LossSolver::newton || (solver == LossSolver::automatic && unfinished())) {
-        Expansions space(team, gram, problem, best, held + newton_bytes(problem.size()));
-        LossSolution other = solve_newton(team, space, problem, best);
+    const auto keep_better = [&](LossSolution other) {
         best.iterations = other.iterations;
         if (solver == LossSolver::newton || other.gap < best.gap) {
             best = std::move(other);
         }
+    };
+    if (solver == LossSolver::newton || (solver == LossSolver::automatic && unfinished())) {
+        Expansions space(team, gram, problem, best, held + newton_bytes(problem.size()));
+        keep_better(solve_newton(team, space, problem, best));
     }
     if (solver == LossSolver::automatic && unfinished()) {
-        best = solve_dual(team, gram, problem, std::move(best), nullptr);
+        keep_better(solve_dual(team, gram, problem, best, nullptr));
     }
     return best;
 }

@@ -18,6 +18,7 @@ struct LossProblem {
     Vector y;
     Vector weights;  // C, all positive
     double error_cap;
+    double weight_cap;
     bool fit_intercept;
     double tol;
     std::optional<int> max_iter;
@@ -25,10 +26,11 @@ struct LossProblem {
     [[nodiscard]] Index size() const { return y.size(); }
     [[nodiscard]] Example example(Index i) const { return {y[i], weights[i]}; }
 
-    // A gross outlier's loss would be nearly all of the objective, and any fit of the other rows
-    // would then be within tol. So gaps are relative to the objective with the errors capped.
+    // A gross outlier's loss, or a very heavy row's, would be nearly all of the objective, and any
+    // fit of the other rows would then be within tol. So gaps are relative to one with both capped.
     [[nodiscard]] double capped_loss(Index i, double z) const {
-        return loss.value(example(i), std::clamp(z, y[i] - error_cap, y[i] + error_cap));
+        return loss.value({y[i], std::min(weights[i], weight_cap)},
+                          std::clamp(z, y[i] - error_cap, y[i] + error_cap));
     }
 };
 
