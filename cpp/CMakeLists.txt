@@ -27,6 +27,7 @@ add_library(
   src/runtime/random.cpp
   src/runtime/threads.cpp
   src/linalg/band_reduction.cpp
+  src/linalg/block_lanczos.cpp
   src/linalg/cholesky.cpp
   src/linalg/conjugate_gradients.cpp
   src/linalg/inverse.cpp
@@ -76,6 +77,7 @@ add_library(
   src/solvers/state_space.cpp
   src/models/classifier.cpp
   src/models/gaussian_process.cpp
+  src/models/information.cpp
   src/models/likelihood.cpp
   src/models/loss_fit.cpp
   src/models/loss_tasks.cpp
@@ -89,6 +91,7 @@ add_library(
   src/models/ridge.cpp
   src/models/ridge_targets.cpp
   src/models/selection.cpp
+  src/models/spectrum.cpp
   src/models/squared_loss.cpp)
 add_library(mercer::mercer ALIAS mercer)
 mercer_configure(mercer)

@@ -59,5 +59,6 @@ void bind_features(py::module_& module);
 void bind_models(py::module_& module);
 void bind_losses(py::module_& module);
 void bind_processes(py::module_& module);
+void bind_spectra(py::module_& module);
 
 }  // namespace mercer::bindings

@@ -25,4 +25,5 @@ PYBIND11_MODULE(_core, module) {
     mercer::bindings::bind_models(module);
     mercer::bindings::bind_losses(module);
     mercer::bindings::bind_processes(module);
+    mercer::bindings::bind_spectra(module);
 }

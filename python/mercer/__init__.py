@@ -2,7 +2,7 @@
 
 from importlib.metadata import version as _version
 
-from mercer import kernels
+from mercer import bandit, kernels, plot, rkhs
 from mercer._classifier import KernelClassifier
 from mercer._features import Nystrom, PolynomialMap, RandomFeatures
 from mercer._gaussian_process import GaussianProcess
@@ -24,7 +24,10 @@ __all__ = [
     "PolynomialMap",
     "RandomFeatures",
     "__version__",
+    "bandit",
     "kernels",
     "min_kernel_ridge",
+    "plot",
+    "rkhs",
     "show_config",
 ]

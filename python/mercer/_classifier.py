@@ -166,6 +166,15 @@ class KernelClassifier(ClassifierMixin, LossModel):
     def _votes(self) -> bool:
         return len(self.classes_) > 2 and self._fitted_loss in ("hinge", "squared_hinge")
 
+    def _pair_coefficients(self, pair: int) -> Array:
+        """Of one function of an exact vote, for each row of X_fit_."""
+        first, second = (side[pair] for side in np.triu_indices(len(self.classes_), 1))
+        own, coef = self.support_classes_, self.dual_coef_
+        coefficients: Array = (own == first) * coef[:, second - 1] + (own == second) * coef[
+            :, first
+        ]
+        return coefficients
+
     def _assemble(self) -> _core.Model:
         if not self._votes():
             return super()._assemble()

@@ -238,3 +238,15 @@ def assemble_support_vote(
     classes: list[int],
     /,
 ) -> Model: ...
+
+least_eigenvalue: float
+
+def spectrum(
+    kernel: Kernel, x: _Array, weights: _Array, count: int, tol: float, resources: Resources, /
+) -> Model: ...
+def information_gains(
+    kernel: Kernel, x: _Array, noise: float, resources: Resources, /
+) -> _Array: ...
+def greedy_design(
+    kernel: Kernel, x: _Array, count: int, noise: float, repeats: bool, resources: Resources, /
+) -> list[int]: ...

@@ -6,6 +6,7 @@ from numbers import Real
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 T = TypeVar("T")
 
@@ -29,6 +30,13 @@ def as_finite(value: object, name: str, *, least: float = -math.inf) -> float:
     return number
 
 
+def as_positive(value: object, name: str) -> float:
+    number = as_finite(value, name)
+    if number <= 0:
+        raise ValueError(f"{name} must be positive, got {number}")
+    return number
+
+
 def as_whole(value: object, name: str) -> int:
     number = as_finite(value, name)
     if not number.is_integer() or abs(number) > _LARGEST_INT:
@@ -36,9 +44,18 @@ def as_whole(value: object, name: str) -> int:
     return int(number)
 
 
-def as_count(value: object, name: str, *, least: int = 1) -> int:
-    as_finite(value, name, least=least)
+def as_count(value: object, name: str, *, least: int = 1, most: float = math.inf) -> int:
+    if as_finite(value, name, least=least) > most:
+        raise ValueError(f"{name} must be at most {most}, got {value}")
     return as_whole(value, name)
+
+
+def as_counts(
+    value: object, name: str, *, least: int = 1, most: float = math.inf
+) -> NDArray[np.intp]:
+    """One count or a list of them, in that shape."""
+    counts = [as_count(item, name, least=least, most=most) for item in as_items(value, name)]
+    return np.array(counts, dtype=np.intp).reshape(np.asarray(value, dtype=object).shape)
 
 
 def as_flag(value: object, name: str) -> bool:

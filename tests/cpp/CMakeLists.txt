@@ -29,6 +29,7 @@ add_executable(
   test_solvers.cpp
   test_gaussian_process.cpp
   test_losses.cpp
+  test_spectrum.cpp
   test_min_kernel_ridge.cpp
   test_runtime.cpp)
 mercer_configure(mercer_tests)

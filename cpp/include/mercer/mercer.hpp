@@ -14,3 +14,4 @@
 #include "mercer/model.hpp"
 #include "mercer/ridge.hpp"
 #include "mercer/selection.hpp"
+#include "mercer/spectrum.hpp"

@@ -1,0 +1,70 @@
+#include "mercer/spectrum.hpp"
+
+#include <cmath>
+#include <iomanip>
+#include <utility>
+
+#include "kernels/gram_matrix.hpp"
+#include "linalg/block_lanczos.hpp"
+#include "models/model_state.hpp"
+#include "runtime/memory.hpp"
+
+namespace mercer::detail {
+
+Model spectrum(const Kernel& kernel, const ConstView& x, const ConstView* weights,
+               const SpectrumOptions& options) {
+    require_nonempty(x, "X");
+    Program<double> program(kernel.node(), x.cols);
+    program.check(x, "X");
+    const Index count = options.n_components;
+    require(count >= 1 && count <= x.rows, "n_components must be from 1 to the ", x.rows,
+            " rows of X, got ", count);
+    require_positive(options.tol, "tol");
+    require(options.max_iter > 0, "max_iter must be at least 1, got ", options.max_iter);
+    if (weights != nullptr) {
+        require_weights(*weights, x.rows);
+    }
+    check_memory(block_lanczos_bytes(x.rows, count) + PointSet<double>::bytes(program, x.rows),
+                 text("Finding ", count, " eigenvalues on ", x.rows, " rows").c_str(),
+                 "Lower n_components", options.execution);
+
+    Team team(options.execution);
+    const Vector roots = weights == nullptr ? Vector::Constant(x.rows, 1 / std::sqrt(times(x.rows)))
+                                            : Vector(to_matrix(*weights).cwiseSqrt());
+    PointSet<double> points(std::move(program), x);
+    const KernelGram gram(kernel.node(), points, x);
+    const auto multiply = [&](const Matrix& v) {
+        Matrix product = gram.multiply(team, roots.asDiagonal() * v);
+        product.array().colwise() *= roots.array();
+        if (!product.allFinite()) {
+            throw_kernel_overflow();
+        }
+        return product;
+    };
+    EigenPairs pairs = block_lanczos(team, {x.rows, count, multiply, gram.flops_per_entry(),
+                                            options.tol, options.max_iter, options.seed});
+    if (pairs.least_value < -1e-6 * pairs.values[0]) {
+        throw SingularError("the kernel is not positive semidefinite on X");
+    }
+    if (!(pairs.residual <= options.tol)) {
+        throw ConvergenceError(text("The eigenvalues missed tol: the relative residual is ",
+                                    std::setprecision(2), pairs.residual, " after iteration ",
+                                    pairs.iterations, ". Raise tol, or n_components."));
+    }
+
+    // phi(x) = sum_j q_j k(x, x_j) phi(x_j) / lambda, where phi(x_j) = v_j / sqrt(q_j).
+    const auto values = pairs.values.array();
+    const Vector inverses = (values > least_eigenvalue * values[0]).select(values.inverse(), 0.0);
+    RidgeSolution fit;
+    fit.dual_coef = roots.asDiagonal() * pairs.vectors * inverses.asDiagonal();
+    require_finite_coefficients(fit.dual_coef);
+    fit.intercept.setZero(count);
+    fit.rkhs_norm = inverses.cwiseSqrt();
+    fit.summary = {"block_lanczos", true, pairs.iterations, pairs.residual,
+                   (inverses.array() > 0).count()};
+    auto model = std::make_shared<ModelState>(std::move(fit));
+    model->use_centers(std::move(points));
+    return Model(std::move(model));
+}
+
+}  // namespace mercer::detail

@@ -1,0 +1,116 @@
+"""Where the optimiser may look, and how it finds the best score there."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import optimize
+from scipy.stats import qmc
+
+from mercer._arrays import Array, Data
+from mercer.rkhs._expansion import plain_points
+
+Score = Callable[[Array], Array]
+
+_SCANNED = 2000
+_CLIMBS = 5
+_DIFFERENCE = 1e-5  # of each side
+
+
+class Box:
+    def __init__(self, bounds: Data, random: np.random.Generator) -> None:
+        pairs = np.asarray(bounds, dtype=object)
+        if pairs.ndim != 2 or pairs.shape[1] != 2:
+            raise ValueError(
+                f"bounds must have a pair (low, high) for each feature, got {bounds!r}"
+            )
+        self.low, self.high = plain_points(bounds, "bounds").T.copy()
+        with np.errstate(over="ignore"):
+            self.sides = self.high - self.low
+        if not np.all((self.sides > 0) & np.isfinite(self.sides)):
+            raise ValueError(f"bounds must have low < high for each feature, got {bounds!r}")
+        self._seed, self._spread = int(random.integers(2**63)), 0
+
+    def require_inside(self, points: Array) -> None:
+        slack = 1e-6 * np.maximum(np.abs(self.low), np.abs(self.high))  # for a trip through float32
+        outside = ((points < self.low - slack) | (points > self.high + slack)).any(axis=1)
+        if outside.any():
+            raise ValueError(f"x must lie within the bounds, but {points[outside][0]} does not")
+
+    def spread(self) -> Array:
+        """The next point of a sequence that fills the box evenly."""
+        self._spread += 1
+        sequence = qmc.Sobol(len(self.sides), seed=self._seed)
+        return self._place(sequence.random_base2(self._spread.bit_length())[self._spread - 1])
+
+    def best(
+        self, score: Score, leaders: Array, known: Array, random: np.random.Generator
+    ) -> Array:
+        """Scans the box and the surroundings of the leading points, then climbs from the best."""
+        width = len(self.sides)
+        near = ((leaders - self.low) / self.sides)[
+            random.integers(len(leaders), size=_SCANNED // 8)
+        ]
+        near += random.normal(size=near.shape) * 10 ** random.uniform(-3, -1, (len(near), 1))
+        groups = random.random((_SCANNED, width)), near.clip(0, 1)
+        heights = [score(self._place(group)) for group in groups]
+        starts = np.concatenate(
+            [
+                group[np.argsort(-height)[:count]]
+                for group, height, count in zip(groups, heights, (_CLIMBS - 2, 2), strict=True)
+            ]
+        )
+        top = max(height.max() for height in heights)
+        unit = top - np.median(heights[0]) or 1.0
+        steps = _DIFFERENCE * np.concatenate([np.zeros((1, width)), np.eye(width), -np.eye(width)])
+
+        # All the climbs are one problem, so that each of its steps takes one prediction.
+        def loss(flat: Array) -> tuple[float, Array]:
+            trials = (flat.reshape(-1, 1, width) + steps).clip(0, 1)
+            depths = (top - score(self._place(trials.reshape(-1, width)))) / unit
+            here, up, down = np.split(depths.reshape(len(starts), -1), [1, 1 + width], axis=1)
+            spans = (trials[:, 1 : 1 + width] - trials[:, 1 + width :]).sum(axis=1)
+            return here.sum(), ((up - down) / spans).ravel()
+
+        result = optimize.minimize(
+            loss,
+            starts.ravel(),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=optimize.Bounds(0, 1),
+            options={"maxfun": 40, "ftol": 1e-10, "gtol": 1e-7},
+        )
+        ends = self._place(np.concatenate([result.x.reshape(-1, width), starts]))
+        return _best_unknown(ends, score(ends), known)
+
+    def _place(self, shares: Array) -> Array:
+        points: Array = (self.low + shares * self.sides).clip(self.low, self.high)
+        return points
+
+
+class Candidates:
+    def __init__(self, candidates: Data, random: np.random.Generator) -> None:
+        self.points = plain_points(candidates, "candidates").copy()
+        sides = np.ptp(self.points, axis=0)
+        self.sides = np.where(sides > 0, sides, 1.0)
+        self._order, self._spread = random.permutation(len(self.points)), 0
+
+    def require_inside(self, points: Array) -> None:
+        """Values at other points inform the model too."""
+
+    def spread(self) -> Array:
+        self._spread += 1
+        point: Array = self.points[self._order[(self._spread - 1) % len(self._order)]]
+        return point
+
+    def best(
+        self, score: Score, leaders: Array, known: Array, random: np.random.Generator
+    ) -> Array:
+        return _best_unknown(self.points, score(self.points), known)
+
+
+def _best_unknown(points: Array, scores: Array, known: Array) -> Array:
+    """Or the best of all, if they are all known."""
+    order = np.argsort(-scores, kind="stable")
+    unknown = (i for i in order if not (known == points[i]).all(axis=1).any())
+    point: Array = points[next(unknown, order[0])]
+    return point

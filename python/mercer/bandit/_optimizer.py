@@ -1,0 +1,264 @@
+"""The loop of asking for a point and telling its value."""
+
+import copy
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mercer._arrays import Array, Data, require_same_columns
+from mercer._feature_options import as_seed
+from mercer._gaussian_process import GaussianProcess
+from mercer._parameters import as_choice, as_count, as_finite, as_flag
+from mercer.bandit import _acquisitions
+from mercer.bandit._domains import Box, Candidates, Score
+from mercer.kernels import Constant, Kernel, Matern
+from mercer.rkhs._confidence import confidence_width, width_for
+from mercer.rkhs._expansion import names_of, plain_points, plain_vector
+
+# Of the values' variance. A function without noise is resolved to about the root of this.
+_LEAST_NOISE = 1e-10
+
+
+class History(NamedTuple):
+    X: Array
+    y: Array
+
+
+class Optimizer:
+    """Chooses where to evaluate a costly function next: `ask` for a point, then `tell` its value.
+
+    It may be pickled at any time, and then goes on as it would have.
+
+    Parameters
+    ----------
+    bounds : sequence of (low, high), one for each feature
+        The box to search. None if there are `candidates`.
+    acquisition : {"ucb", "thompson", "ei"}, default="ucb"
+        Go where mean + width std is best, where a function drawn from the posterior is best, or
+        where the expected improvement is largest.
+    candidates : array of shape (n, n_features), default=None
+        A finite set to search instead. A row may be asked for again if the values are noisy.
+    maximize : bool, default=True
+        False looks for the least value.
+    width : float or "guaranteed", default=2
+        For "ucb". "guaranteed" is `rkhs.confidence_width`. It needs `kernel`, `noise`, `norm_bound`
+        and `noise_scale`, and then tunes nothing, and takes the prior mean to be zero.
+    norm_bound, noise_scale, delta : float
+        As in `rkhs.confidence_band`.
+    kernel : Kernel, default=None
+        Where tuning starts, in the units of x and y. None is a Matern 5/2 with a length scale for
+        each feature.
+    noise : "auto" or float, default="auto"
+        The variance of a value. "auto" learns it, down to 1e-10 of the values' own variance.
+    optimize : bool, default=True
+        Tune the kernel after each new value.
+    n_initial : int, default=None
+        The values to gather evenly before the model is trusted; None is 2 n_features + 2.
+    random_state, n_jobs
+        As in `KernelRidge`.
+    """
+
+    def __init__(
+        self,
+        bounds: Data = None,
+        acquisition: str = "ucb",
+        *,
+        candidates: Data = None,
+        maximize: bool = True,
+        width: float | str = 2.0,
+        norm_bound: float | None = None,
+        noise_scale: float | None = None,
+        delta: float = 0.05,
+        kernel: Kernel | None = None,
+        noise: float | str = "auto",
+        optimize: bool = True,
+        n_initial: int | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        if (bounds is None) == (candidates is None):
+            raise ValueError("pass either bounds or candidates")
+        if not isinstance(kernel, Kernel | None):
+            raise TypeError(f"kernel must be a kernel from mercer.kernels or None, got {kernel!r}")
+        self._random = np.random.default_rng(as_seed(random_state))
+        self._domain = (
+            Candidates(candidates, self._random) if bounds is None else Box(bounds, self._random)
+        )
+        self._acquisition = as_choice(
+            acquisition, "acquisition", {a: a for a in ("ucb", "thompson", "ei")}
+        )
+        self._names = names_of(candidates)
+        self._sign = 1 if as_flag(maximize, "maximize") else -1
+        self._kernel, self._n_jobs = copy.deepcopy(kernel), n_jobs
+        self._optimize = as_flag(optimize, "optimize")
+        learned = isinstance(noise, str) and as_choice(noise, "noise", {"auto": True})
+        self._noise = None if learned else as_finite(noise, "noise", least=0)
+        self._guarantee: tuple[float, float, float] | None = None
+        self._width = 0.0
+        if isinstance(width, str) and as_choice(width, "width", {"guaranteed": True}):
+            if kernel is None or self._noise is None or norm_bound is None or noise_scale is None:
+                raise ValueError(
+                    "width='guaranteed' needs kernel, noise, norm_bound and noise_scale"
+                )
+            confidence_width(
+                0, self._noise, norm_bound=norm_bound, noise_scale=noise_scale, delta=delta
+            )
+            self._guarantee = norm_bound, noise_scale, delta
+        else:
+            self._width = as_finite(width, "width", least=0)
+        features = len(self._domain.sides)
+        self._n_initial = (
+            2 * features + 2 if n_initial is None else as_count(n_initial, "n_initial")
+        )
+        self._history = History(np.empty((0, features)), np.empty(0))
+        self._model: GaussianProcess | None = None
+        # Whatever the settings cannot do is refused now, and not after the costly first values.
+        trial = copy.deepcopy(self)
+        trial._optimize = False
+        point = trial._domain.spread()
+        trial.tell(point, 0.0)
+        trial._score()(point[None])
+
+    @property
+    def history(self) -> History:
+        """Copies of the points and the values that were told, in order."""
+        return History(self._history.X.copy(), self._history.y.copy())
+
+    @property
+    def x(self) -> Array:
+        """The point of the best value so far."""
+        point: Array = self._history.X[self._ranking()[0]].copy()
+        return point
+
+    @property
+    def fun(self) -> float:
+        """That value. With noise it flatters, and `model` knows better."""
+        return float(self._history.y[self._ranking()[0]])
+
+    @property
+    def model(self) -> GaussianProcess:
+        """The Gaussian process of the history. Looking at it does not change the run."""
+        self._ranking()
+        return copy.deepcopy(self._current_model())
+
+    def ask(self) -> Array:
+        """The next point to evaluate. Until its value is told, the next will be much the same."""
+        if len(self._history.y) < self._n_initial:
+            return self._domain.spread().copy()
+        leaders = self._history.X[self._ranking()[:3]]
+        score = self._score()
+        # Without noise, a second value at a point would tell nothing.
+        X, y = self._history
+        exact = self._guarantee is None and self._current_model().noise_ <= 1e-6 * np.var(y)
+        return self._domain.best(score, leaders, X if exact else X[:0], self._random).copy()
+
+    def tell(self, x: Data, y: Data) -> None:
+        """Add one point and its value, or rows of points and their values; asked for or not.
+
+        NaN and infinity are refused, and the history stays as it was. For a point where the
+        function fails, tell a poor value, or it will be asked for again.
+        """
+        width = len(self._domain.sides)
+        if np.ndim(x) != 2:
+            x = x.to_frame().T if hasattr(x, "to_frame") else np.reshape(x, (1, -1))
+        require_same_columns(x, self._names, "the candidates")
+        points = plain_points(x, "x")
+        if points.shape[1] != width:
+            raise ValueError(f"x has {points.shape[1]} features, but {width} were expected")
+        self._domain.require_inside(points)
+        values = plain_vector(np.ravel(y), "y", len(points))
+        if np.abs(values).max() > 1e140:
+            raise ValueError("y is too large to square; scale it down")
+        X, known = self._history
+        self._history = History(np.concatenate([X, points]), np.concatenate([known, values]))
+
+    def run(self, f: Callable[[Array], float], n_calls: int) -> "Optimizer":
+        """Ask, evaluate and tell `n_calls` more times. f takes one point, as a 1-D array."""
+        for _ in range(as_count(n_calls, "n_calls")):
+            x = self.ask()
+            self.tell(x, f(x.copy()))
+        return self
+
+    def __repr__(self) -> str:
+        count = len(self._history.y)
+        return f"<Optimizer after {count} values" + (
+            f": {self.fun:.6g} at {self.x}>" if count else ">"
+        )
+
+    def _ranking(self) -> Array:
+        if not len(self._history.y):
+            raise ValueError("no value has been told yet")
+        return np.argsort(-self._sign * self._history.y, kind="stable")
+
+    def _score(self) -> Score:
+        model = self._model = self._current_model()
+        if self._acquisition == "thompson":
+            return _acquisitions.sampled_function(model, self._sign, self._random)
+        if self._acquisition == "ei":
+            return _acquisitions.log_expected_improvement(model, self._sign)
+        width = self._width if self._guarantee is None else width_for(model, *self._guarantee)
+        return _acquisitions.upper_bound(model, self._sign, width)
+
+    def _current_model(self) -> GaussianProcess:
+        X, y = self._history
+        last = self._model
+        if last is not None and len(last.X_fit_) == len(y):
+            return last
+        variance = float(np.var(y - y[0])) or 1.0
+        guaranteed = self._guarantee is not None
+        model = GaussianProcess(
+            self._kernel or self._default_kernel(variance),
+            noise=self._noise or 0.0,
+            noise_bounds="fixed",
+            optimize=self._optimize and not guaranteed,
+            center_y=not guaranteed,
+            random_state=0,
+            n_jobs=self._n_jobs,
+        )
+        if self._noise is None:
+            limits = _LEAST_NOISE * variance, variance
+            start = 1e-4 * variance if last is None else last.noise_
+            model.set_params(noise=float(np.clip(start, *limits)), noise_bounds=limits)
+        # Late points crowd together, and the jitter that they may need is of no consequence here.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The system is singular|The solver .* missed tol")
+            return model.fit(X, y)
+
+    def _default_kernel(self, variance: float) -> Kernel:
+        """It starts from the last tuned one. The limits keep a few points from being explained away."""
+        sides = self._domain.sides
+        amplitude, *scales = variance, *(0.3 * sides)
+        if self._model is not None and self._model.summary_.tuning_samples:
+            amplitude, *scales = self._model.kernel_.hyperparameters.values()
+        limits = 1e-2 * variance, 1e3 * variance
+        scale_limits = {"length_scale": np.outer(sides, [1e-2, 1e1]).tolist()}
+        factor = Constant(float(np.clip(amplitude, *limits)), bounds={"constant_value": limits})
+        return factor * Matern(scales, nu=2.5, bounds=scale_limits)
+
+
+def maximize(
+    f: Callable[[Array], float], bounds: Data = None, n_calls: int = 50, **settings: Any
+) -> Optimizer:
+    """Look for the largest value of f in `n_calls` evaluations. `settings` are `Optimizer`'s.
+
+    The result has `x`, `fun` and `history`, and can `run` on. If f fails or gives NaN, or the run is
+    interrupted, the exception's `optimizer` attribute holds all that was learned.
+    """
+    return _run(Optimizer(bounds, maximize=True, **settings), f, n_calls)
+
+
+def minimize(
+    f: Callable[[Array], float], bounds: Data = None, n_calls: int = 50, **settings: Any
+) -> Optimizer:
+    """As `maximize`, for the least value."""
+    return _run(Optimizer(bounds, maximize=False, **settings), f, n_calls)
+
+
+def _run(optimizer: Optimizer, f: Callable[[Array], float], n_calls: int) -> Optimizer:
+    try:
+        return optimizer.run(f, n_calls)
+    except BaseException as error:
+        error.optimizer = optimizer  # type: ignore[attr-defined]
+        raise

@@ -1,0 +1,72 @@
+"""A band that holds one fixed function of bounded norm, at every point and in every round."""
+
+import math
+from typing import NamedTuple
+
+from mercer._arrays import Array, Data
+from mercer._gaussian_process import GaussianProcess
+from mercer._parameters import as_finite, as_positive
+from mercer.kernels import Kernel
+from mercer.rkhs._expansion import plain_vector
+from mercer.rkhs._information import information_gain
+
+
+class Band(NamedTuple):
+    lower: Array
+    upper: Array
+
+
+def confidence_width(
+    gain: float, noise: float, *, norm_bound: float, noise_scale: float, delta: float = 0.05
+) -> float:
+    """The band's half-width in standard deviations: B + R sqrt(2 (gain + log(1 / delta)) / noise).
+
+    B is `norm_bound` and R is `noise_scale`. `gain` is the information gain of the points so far.
+    """
+    if as_positive(delta, "delta") >= 1:
+        raise ValueError(f"delta must be between 0 and 1, got {delta}")
+    surprise = 2 * (as_finite(gain, "gain", least=0) - math.log(delta))
+    spread = as_finite(noise_scale, "noise_scale", least=0) / math.sqrt(as_positive(noise, "noise"))
+    return as_finite(norm_bound, "norm_bound", least=0) + spread * math.sqrt(surprise)
+
+
+def confidence_band(
+    kernel: Kernel,
+    X: Data,
+    y: Data,
+    Z: Data,
+    noise: float,
+    *,
+    norm_bound: float,
+    noise_scale: float,
+    delta: float = 0.05,
+    n_jobs: int | None = None,
+    max_memory: float | None = None,
+) -> Band:
+    """Bounds on f at the rows of Z, from y = f(X) + errors.
+
+    With a chance of 1 - `delta`, they hold at every point and after every number of rows, even if
+    each row was chosen in the light of the earlier ones. That needs |f| <= `norm_bound`, and errors
+    that are sub-Gaussian of scale `noise_scale`, such as a normal's standard deviation. `noise` is
+    the model's variance, a free choice; `noise_scale` squared is a good one. Fitting it or the kernel
+    to y voids the guarantee.
+    """
+    if not isinstance(kernel, Kernel):
+        raise TypeError(f"kernel must be a kernel from mercer.kernels, got {kernel!r}")
+    confidence_width(0, noise, norm_bound=norm_bound, noise_scale=noise_scale, delta=delta)
+    model = GaussianProcess(
+        kernel, noise=noise, optimize=False, center_y=False, n_jobs=n_jobs, max_memory=max_memory
+    )
+    width = width_for(model.fit(X, plain_vector(y, "y")), norm_bound, noise_scale, delta)
+    mean, std = model.predict(Z, return_std=True)
+    return Band(mean - width * std, mean + width * std)
+
+
+def width_for(model: GaussianProcess, norm_bound: float, noise_scale: float, delta: float) -> float:
+    noise = model.noise_ + model.summary_.jitter
+    gain = information_gain(
+        model.kernel_, model.X_fit_, noise, n_jobs=model.n_jobs, max_memory=model.max_memory
+    )
+    return confidence_width(
+        gain, noise, norm_bound=norm_bound, noise_scale=noise_scale, delta=delta
+    )

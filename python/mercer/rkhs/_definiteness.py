@@ -1,0 +1,87 @@
+"""Whether a kernel or a matrix is positive semidefinite, with the proof if it is not."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from mercer import _core, _pairwise
+from mercer._arrays import Array, Data, as_points
+from mercer._parameters import as_finite
+from mercer._runtime import use_resources
+from mercer.kernels import Kernel
+from mercer.rkhs._expansion import Support, plain_points
+
+
+@dataclass(frozen=True, eq=False)
+class Definiteness:
+    """True if the check passed.
+
+    Attributes
+    ----------
+    witness : array or None
+        Coefficients c of length 1 with c'Kc < 0, if there are any.
+    value : float or None
+        That c'Kc.
+    asymmetry : (i, j) or None
+        An entry that differs from its mirror image, if there is one.
+    """
+
+    witness: Array | None
+    value: float | None
+    asymmetry: tuple[int, int] | None
+
+    def __bool__(self) -> bool:
+        return self.witness is None and self.asymmetry is None
+
+
+def check_positive_definite(
+    kernel: Any, X: Data = None, *, tol: float | None = None, max_memory: float | None = None
+) -> Definiteness:
+    """Check a kernel, a name or a function of two rows on the rows of X; without X, a matrix.
+
+    Semidefinite passes, as it should for a kernel. A pass speaks only for these points. With the
+    diagonal scaled to 1, an eigenvalue counts as negative below -`tol` times the largest. By default
+    that is rounding error, in float32 if the matrix is.
+    """
+    if X is None and (callable(kernel) or isinstance(kernel, str)):
+        raise ValueError("a kernel can only be checked on points: pass X")
+    if X is None or (isinstance(kernel, str) and kernel == "precomputed"):
+        given = as_points(kernel if X is None else X, "the matrix")
+        if given.shape[0] != given.shape[1]:
+            raise ValueError(f"the matrix must be square, but its shape is {given.shape}")
+        _reserve(given.shape[0], max_memory)
+        matrix, precision = plain_points(given, "the matrix"), given.dtype
+    else:
+        resolved, x, _ = Support.of(kernel, X)
+        _reserve(len(x), max_memory)
+        # Given one set of points, scikit-learn would mirror one triangle and hide any asymmetry.
+        matrix = (
+            resolved(x)
+            if isinstance(resolved, Kernel)
+            else _pairwise.evaluate(resolved, x.copy(), x.copy())
+        )
+        precision = np.dtype(np.float64)
+    tol = 100 * float(np.finfo(precision).eps) if tol is None else as_finite(tol, "tol", least=0)
+
+    # Scaled, so that rows of large values cannot hide a fault among the small ones.
+    diagonal = np.abs(matrix.diagonal())
+    units = np.sqrt(np.where(diagonal > 0, diagonal, np.abs(matrix).max() or 1))
+    scaled = matrix / units / units[:, None]
+    skew = np.abs(scaled - scaled.T)
+    i, j = np.unravel_index(skew.argmax(), skew.shape)
+    asymmetry = (int(i), int(j)) if skew[i, j] > tol * np.abs(scaled).max() else None
+    values, vectors = linalg.eigh((scaled + scaled.T) / 2, overwrite_a=True)
+    if values[0] >= -tol * np.abs(values).max():
+        return Definiteness(None, None, asymmetry)
+    witness = vectors[:, 0] / units
+    witness /= linalg.norm(witness)
+    return Definiteness(witness, float(witness @ matrix @ witness), asymmetry)
+
+
+def _reserve(rows: int, max_memory: float | None) -> None:
+    with use_resources(None, max_memory) as resources:
+        _core.check_memory(
+            48 * rows**2, f"Checking {rows} rows", "Check a sample of them", resources
+        )

@@ -1,0 +1,215 @@
+"""Functions in the space of a kernel."""
+
+import copy
+import math
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from mercer import _core, _pairwise
+from mercer._arrays import Array, Data, require_same_columns
+from mercer._classifier import KernelClassifier
+from mercer._parameters import as_count, as_finite
+from mercer._predictor import Predictor
+from mercer._ridge_fits import Problem, fit_ridge
+from mercer._runtime import use_resources
+from mercer.kernels import Kernel
+from mercer.rkhs._expansion import Expansion, Support, plain_points, plain_vector
+
+
+class Function:
+    """f = sum_j coefficients[j] k(., points[j]).
+
+    Call it with rows of points. Functions of one kernel add and subtract, and numbers scale them.
+    It never changes, and it pickles if its kernel does.
+    """
+
+    __array_ufunc__ = None  # lets np.float64(2) * f reach __rmul__
+
+    def __init__(self, kernel: Any, points: Data, coefficients: Data) -> None:
+        support = Support.of(kernel, points, "points")
+        vector = plain_vector(coefficients, "coefficients", len(support.points))
+        self._expansion = Function._of(support, vector)._expansion
+
+    @classmethod
+    def _of(cls, support: Support, coefficients: Array) -> "Function":
+        if _pairwise.is_precomputed(support.kernel):
+            raise ValueError("a precomputed kernel has no points to make a function of")
+        if not np.isfinite(coefficients).all():
+            raise ArithmeticError("the function's coefficients overflow")
+        function = cls.__new__(cls)
+        function._expansion = Expansion().fit(support, coefficients)
+        function._expansion(support.points[:1])  # the kernel must suit the points
+        return function
+
+    @classmethod
+    def from_model(cls, model: Any, target: int | None = None) -> "Function":
+        """The f of a fitted mercer estimator, exact or Nystrom. The intercept is left out.
+
+        With many targets, classes or pairs of classes, `target` is the function's position, as in
+        the model's `intercept_`.
+        """
+        if not isinstance(model, Predictor):
+            raise TypeError(f"model must be a mercer estimator, got {type(model).__name__}")
+        check_is_fitted(model)
+        if model._draws is not None:
+            raise ValueError("a model on random features is not a sum of kernels")
+        count = np.size(model.intercept_)
+        position = as_count(0 if target is None else target, "target", least=0)
+        if position >= count or (target is None and count > 1):
+            raise ValueError(f"the model has {count} functions: pass a target below that")
+        if isinstance(model, KernelClassifier) and hasattr(model, "support_classes_"):
+            coefficients = model._pair_coefficients(position)
+        else:
+            coefficients = model.dual_coef_.reshape(len(model.dual_coef_), -1)[:, position]
+        kernel, names = model._fitted_kernel, getattr(model, "feature_names_in_", None)
+        points = (
+            model.X_fit_ if _pairwise.is_precomputed(kernel) else plain_points(model.X_fit_, "X")
+        )
+        columns = None if names is None else SimpleNamespace(columns=list(names))
+        return cls._of(Support(kernel, points, columns), coefficients.astype(np.float64))
+
+    @property
+    def kernel(self) -> Any:
+        """A copy, or the name or function of one that the core lacks."""
+        kernel = self._expansion._fitted_kernel
+        return copy.deepcopy(kernel) if isinstance(kernel, Kernel) else kernel["metric"]
+
+    @property
+    def points(self) -> Array:
+        return self._expansion.support.points
+
+    @property
+    def coefficients(self) -> Array:
+        return self._expansion.dual_coef_
+
+    def __call__(self, X: Data) -> Array:
+        return self._expansion(X)
+
+    def inner(self, other: "Function") -> float:
+        """<f, g> in the kernel's space. No kernel matrix is stored."""
+        self._require_same_space(other)
+        return float(self.coefficients @ other(self.points))
+
+    def norm(self) -> float:
+        """|f|, the root of <f, f>."""
+        unit = float(np.abs(self.coefficients).max()) or 1.0  # keeps the square in range
+        scaled = self / unit
+        square = scaled.inner(scaled)
+        if square < 0 and square < -1e-6 * (
+            scaled.coefficients**2 @ abs(self._paired(self.points))
+        ):
+            raise ArithmeticError("the kernel is not positive semidefinite on these points")
+        return unit * math.sqrt(max(square, 0))
+
+    def value_bound(self, X: Data) -> Array:
+        """|f| sqrt(k(x, x)) for each row: no function of this norm is larger in size there."""
+        bounds: Array = self.norm() * np.sqrt(self._paired(self._checked(X, "X")))
+        return bounds
+
+    def difference_bound(self, X: Data, Z: Data) -> Array:
+        """The most that |f(x) - f(z)| can be at this norm, for each row of X and that row of Z."""
+        x, z = self._checked(X, "X"), self._checked(Z, "Z")
+        if len(x) != len(z):
+            raise ValueError(f"X has {len(x)} rows, but Z has {len(z)}")
+        own = self._paired(x) + self._paired(z)
+        rounding = 4 * np.finfo(np.float64).eps * own * (x != z).any(axis=1)  # for close pairs
+        bounds: Array = self.norm() * np.sqrt(
+            np.maximum(own - 2 * self._paired(x, z), 0) + rounding
+        )
+        return bounds
+
+    def __add__(self, other: "Function") -> "Function":
+        self._require_same_space(other)
+        support = self._expansion.support
+        support = support._replace(names=support.names or other._expansion.support.names)
+        if np.array_equal(self.points, other.points):
+            return self._of(support, self.coefficients + other.coefficients)
+        points = np.concatenate([self.points, other.points])
+        return self._of(
+            support._replace(points=points), np.r_[self.coefficients, other.coefficients]
+        )
+
+    def __radd__(self, other: int) -> "Function":
+        # The built-in sum() starts from zero.
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def __sub__(self, other: "Function") -> "Function":
+        return self + -other
+
+    def __neg__(self) -> "Function":
+        return -1 * self
+
+    def __mul__(self, factor: float) -> "Function":
+        return self._of(self._expansion.support, as_finite(factor, "a factor") * self.coefficients)
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: float) -> "Function":
+        if as_finite(divisor, "a divisor") == 0:
+            raise ZeroDivisionError("a function cannot be divided by zero")
+        return self._of(self._expansion.support, self.coefficients / divisor)
+
+    def __repr__(self) -> str:
+        return f"<Function of {self.kernel!r} about {len(self.points)} points>"
+
+    def _require_same_space(self, other: object) -> None:
+        if not isinstance(other, Function):
+            raise TypeError(f"a Function combines with another Function, not {other!r}")
+        own, theirs = self._expansion.support, other._expansion.support
+        if not own.kernel == theirs.kernel or own.points.shape[1] != theirs.points.shape[1]:
+            raise ValueError("the functions must have the same kernel and number of features")
+        require_same_columns(own.names, theirs.names, "the other function")
+
+    def _checked(self, X: Data, name: str) -> Array:
+        require_same_columns(X, self._expansion.support.names, "the function's points")
+        points = plain_points(X, name)
+        if points.shape[1] != self.points.shape[1]:
+            wanted = self.points.shape[1]
+            raise ValueError(f"{name} has {points.shape[1]} features, but {wanted} were expected")
+        return points
+
+    def _paired(self, x: Array, z: Array | None = None) -> Array:
+        """k(x, z) row by row; without z, k(x, x)."""
+        kernel = self._expansion._fitted_kernel
+        if z is None and isinstance(kernel, Kernel):
+            return kernel.diag(x)
+        step = 128 if isinstance(kernel, Kernel) else 16
+        blocks = [
+            (x[i : i + step], (x if z is None else z)[i : i + step]) for i in range(0, len(x), step)
+        ]
+        if isinstance(kernel, Kernel):
+            return np.concatenate([kernel(a, b).diagonal().copy() for a, b in blocks])
+        return np.concatenate(
+            [_pairwise.evaluate(kernel, a.copy(), b.copy()).diagonal() for a, b in blocks]
+        )
+
+
+def interpolate(
+    kernel: Any, X: Data, y: Data, *, n_jobs: int | None = None, max_memory: float | None = None
+) -> Function:
+    """The function of least norm that takes the values y at the rows of X.
+
+    Its norm is a lower bound for every function through them. It raises ArithmeticError if none can
+    be found that meets them to 1e-6 of the largest.
+    """
+    support = Support.of(kernel, X)
+    values = plain_vector(y, "y", len(support.points))
+    Function._of(support, values)  # refuses what it must before the solve
+    options = _core.RidgeOptions()
+    options.alpha, options.require_convergence = 0, False
+    with use_resources(n_jobs, max_memory) as resources:
+        fit = fit_ridge(
+            support.kernel, support.points, None, Problem(values, None, options, resources)
+        )
+    function = Function._of(support, fit.solution.coef.flatten())
+    miss = np.abs(function(support.points) - values).max()
+    if not miss <= 1e-6 * np.abs(values).max():
+        raise ArithmeticError(
+            f"No function of this kernel could be made to meet y: the nearest misses by {miss:.1e}. "
+            "Equal points need equal values, and a smooth kernel needs smooth ones. Use a rougher "
+            "kernel, or KernelRidge."
+        )
+    return function
