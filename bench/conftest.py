@@ -72,9 +72,13 @@ class Comparison:
 
     def alone(self, work: Callable[[], Work]) -> Any:
         """The answer of work that does its own timing."""
+        return self.measure(work).answer
+
+    def measure(self, work: Callable[[], Work]) -> Outcome:
+        """One run, with no peer."""
         with closing(Side(work, {})) as side:
             self._benchmark.pedantic(side.run, setup=side.prepare, teardown=side.collect)
-        return side.outcome.answer
+        return side.outcome
 
     def note(self, text: str) -> None:
         NOTES.append(text)

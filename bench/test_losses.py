@@ -1,7 +1,6 @@
 """Support vector machines beside libsvm, and logistic regression on Nystrom's features."""
 
 import itertools
-import time
 from functools import partial
 from typing import Any
 
@@ -105,14 +104,14 @@ def fit_usps() -> Work:
     model = mercer.KernelClassifier(0.1, loss="squared", kernel=rbf(0.0066))
     return Work(
         lambda: model.fit(data.X, data.y),
-        lambda _: (1 - model.score(data.X_test, data.y_test), model.summary_.seconds),
+        lambda _: 1 - model.score(data.X_test, data.y_test),
     )
 
 
 def test_least_squares_digits(compare: Comparison) -> None:
-    error, seconds = compare.alone(fit_usps)
-    compare.note(f"squared, raw usps: test error {error:.4f}, in {seconds:.2f} s.")
-    assert error <= 0.047
+    outcome = compare.measure(fit_usps)
+    compare.note(f"squared, raw usps: test error {outcome.answer:.4f}, in {outcome.seconds:.2f} s.")
+    assert outcome.answer <= 0.047
 
 
 def fit_delays(ours: bool, tol: float | None = None) -> Work:
@@ -126,18 +125,13 @@ def fit_delays(ours: bool, tol: float | None = None) -> Work:
             kernel=rbf(1 / 8), approximation="nystrom", centers=centers, tol=tol
         )
 
-    def run() -> float:
-        start = time.perf_counter()
-        model.fit(data.X, data.y > 0)
-        return time.perf_counter() - start
-
-    def answer(seconds: float) -> tuple[float, float, float]:
+    def answer(_: object) -> tuple[float, float]:
         norm = model.rkhs_norm_ if ours else np.linalg.norm(model[-1].coef_)
         margins = np.where(data.y > 0, 1, -1) * model.decision_function(data.X)
         held_out = log_loss(data.y_test > 0, model.predict_proba(data.X_test))
-        return np.logaddexp(0, -margins).sum() + norm**2 / 2, held_out, seconds
+        return np.logaddexp(0, -margins).sum() + norm**2 / 2, held_out
 
-    return Work(run, answer)
+    return Work(lambda: model.fit(data.X, data.y > 0), answer)
 
 
 def test_logistic(compare: Comparison) -> None:
@@ -154,9 +148,10 @@ def test_logistic(compare: Comparison) -> None:
 
 
 def test_logistic_at_the_default_tol(compare: Comparison) -> None:
-    reached, held_out, seconds = compare.alone(partial(fit_delays, True))
+    outcome = compare.measure(partial(fit_delays, True))
+    reached, held_out = outcome.answer
     compare.note(
         f"logistic, all flights, at the default tol: objective {reached:.1f}, "
-        f"test log loss {held_out:.5f}, in {seconds:.1f} s."
+        f"test log loss {held_out:.5f}, in {outcome.seconds:.1f} s."
     )
     assert held_out < 0.55

@@ -42,7 +42,8 @@ def fit(
     points = plain_points(X, "X")
     if points.shape[1] != 1:
         raise ValueError(f"a fit can be drawn over one feature, but X has {points.shape[1]}")
-    grid = np.linspace(*(limits or (points.min(), points.max())), _GRID)
+    low, high = (points.min(), points.max()) if limits is None else limits
+    grid = np.linspace(low, high, _GRID)
     rows = type(X)(grid[:, None], columns=X.columns) if hasattr(X, "iloc") else grid[:, None]
     values = None if y is None else plain_vector(np.squeeze(y), "y", len(points))
     mean = np.reshape(model.predict(rows), (_GRID, -1))
@@ -72,7 +73,7 @@ def spectrum(
     points = spectrum._functions.X_fit_
     shown = min(as_count(n_functions, "n_functions", least=0), spectrum.rank)
     panels = 2 if points.shape[1] == 1 and shown else 1
-    axes = list(np.atleast_1d(_new_axes(panels) if ax is None else ax))
+    axes = list(np.ravel(np.asarray(_new_axes(panels) if ax is None else ax, dtype=object)))
     if len(axes) < panels:
         raise ValueError("ax must be two axes, or n_functions 0")
     axes[0].semilogy(np.arange(spectrum.rank) + 1, spectrum.eigenvalues[: spectrum.rank], ".-")
@@ -82,7 +83,7 @@ def spectrum(
         for number, values in enumerate(spectrum._combined(shown, np.eye(shown))(grid[:, None]).T):
             axes[1].plot(grid, values, label=str(number + 1))
         axes[1].set(xlabel="x", ylabel="eigenfunction")
-        axes[1].legend(ncols=min(shown, 4))
+        axes[1].legend(ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False)
     return axes
 
 

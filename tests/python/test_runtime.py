@@ -98,6 +98,8 @@ def test_a_forked_child_can_fit(run_python):
         "mercer.GaussianProcess(max_tuning_samples=8000).fit(big[:8000], big[:8000, 0])",
         "mercer.GaussianProcess(optimize=False).fit(big[:2000], big[:2000]).predict(big, True)",
         "mercer.Nystrom(RBF(0.1), n_components=15000, centers='rpcholesky').fit(big)",
+        "mercer.rkhs.spectrum(RBF(), big[:100_000], n_components=10)",
+        "mercer.rkhs.greedy_design(RBF(), big[:100_000], 2000, 0.1)",
         "RBF().matvec(big, big, big[:, 0])",
     ],
 )

@@ -45,4 +45,5 @@ def log_normal_excess(level: Array) -> Array:
     mills_ratio = math.sqrt(math.pi / 2) * special.erfcx(above / math.sqrt(2))
     beyond = log_density + np.log1p(-above * mills_ratio)
     within = np.log(np.exp(-(below**2) / 2) / math.sqrt(2 * math.pi) - below * special.ndtr(-below))
-    return np.where(level > 0, beyond, within)
+    logarithms: Array = np.where(level > 0, beyond, within)
+    return logarithms

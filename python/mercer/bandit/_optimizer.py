@@ -227,9 +227,9 @@ class Optimizer:
             return model.fit(X, y)
 
     def _default_kernel(self, variance: float) -> Kernel:
-        """It starts from the last tuned one. The limits keep a few points from being explained away."""
+        """From the last tuned one. The limits keep a few points from being explained away."""
         sides = self._domain.sides
-        amplitude, *scales = variance, *(0.3 * sides)
+        amplitude, *scales = [variance, *(0.3 * sides).tolist()]
         if self._model is not None and self._model.summary_.tuning_samples:
             amplitude, *scales = self._model.kernel_.hyperparameters.values()
         limits = 1e-2 * variance, 1e3 * variance
@@ -243,8 +243,8 @@ def maximize(
 ) -> Optimizer:
     """Look for the largest value of f in `n_calls` evaluations. `settings` are `Optimizer`'s.
 
-    The result has `x`, `fun` and `history`, and can `run` on. If f fails or gives NaN, or the run is
-    interrupted, the exception's `optimizer` attribute holds all that was learned.
+    The result has `x`, `fun` and `history`, and can `run` on. If f fails or gives NaN, or the run
+    is interrupted, the exception's `optimizer` attribute holds all that was learned.
     """
     return _run(Optimizer(bounds, maximize=True, **settings), f, n_calls)
 

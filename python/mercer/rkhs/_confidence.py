@@ -48,8 +48,8 @@ def confidence_band(
     With a chance of 1 - `delta`, they hold at every point and after every number of rows, even if
     each row was chosen in the light of the earlier ones. That needs |f| <= `norm_bound`, and errors
     that are sub-Gaussian of scale `noise_scale`, such as a normal's standard deviation. `noise` is
-    the model's variance, a free choice; `noise_scale` squared is a good one. Fitting it or the kernel
-    to y voids the guarantee.
+    the model's variance, a free choice; `noise_scale` squared is a good one. Fitting it or the
+    kernel to y voids the guarantee.
     """
     if not isinstance(kernel, Kernel):
         raise TypeError(f"kernel must be a kernel from mercer.kernels, got {kernel!r}")

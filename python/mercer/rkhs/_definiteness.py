@@ -42,8 +42,8 @@ def check_positive_definite(
     """Check a kernel, a name or a function of two rows on the rows of X; without X, a matrix.
 
     Semidefinite passes, as it should for a kernel. A pass speaks only for these points. With the
-    diagonal scaled to 1, an eigenvalue counts as negative below -`tol` times the largest. By default
-    that is rounding error, in float32 if the matrix is.
+    diagonal scaled to 1, an eigenvalue counts as negative below -`tol` times the largest. By
+    default that is rounding error, in float32 if the matrix is.
     """
     if X is None and (callable(kernel) or isinstance(kernel, str)):
         raise ValueError("a kernel can only be checked on points: pass X")

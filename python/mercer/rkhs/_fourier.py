@@ -13,7 +13,7 @@ _BANDS = 32  # that the resolved frequencies are cut into, to see whether the in
 
 
 def fourier_norm(kernel: Kernel, x: Data, values: Data) -> float:
-    """|f|, as the root of the integral of |F(w)|^2 / s(w) / (2 pi)^2, where s is the kernel's density.
+    """|f|: the root of the integral of |F(w)|^2 / s(w) / (2 pi)^2, for the kernel's density s.
 
     `values` samples f at the evenly spaced `x`, over a range where it dies away at both ends. The
     result is infinite if the integrand has not begun to fall by the highest frequency that the

@@ -28,6 +28,8 @@ class Function:
 
     __array_ufunc__ = None  # lets np.float64(2) * f reach __rmul__
 
+    _expansion: Expansion
+
     def __init__(self, kernel: Any, points: Data, coefficients: Data) -> None:
         support = Support.of(kernel, points, "points")
         vector = plain_vector(coefficients, "coefficients", len(support.points))
@@ -208,7 +210,7 @@ def interpolate(
     miss = np.abs(function(support.points) - values).max()
     if not miss <= 1e-6 * np.abs(values).max():
         raise ArithmeticError(
-            f"No function of this kernel could be made to meet y: the nearest misses by {miss:.1e}. "
+            f"No function of this kernel was found to meet y: the nearest misses by {miss:.1e}. "
             "Equal points need equal values, and a smooth kernel needs smooth ones. Use a rougher "
             "kernel, or KernelRidge."
         )

@@ -56,7 +56,7 @@ class Spectrum:
         return self._functions(X)
 
     def tail_sum(self, n_terms: ArrayLike) -> Any:
-        """The sum of the eigenvalues after the first `n_terms`: what `sample` loses by a cut there."""
+        """The sum of the eigenvalues after the first `n_terms`, which a cut there loses."""
         terms = as_counts(n_terms, "n_terms", least=0, most=len(self._eigenvalues))
         return (tail_sums(self._eigenvalues) + self._rest())[terms]
 
@@ -75,7 +75,7 @@ class Spectrum:
         return coordinates
 
     def norm(self, coordinates: Data) -> float:
-        """Of sum_i c_i phi_i: the root of sum_i c_i^2 / eigenvalues_i. Later c_i may be left out."""
+        """Of sum_i c_i phi_i: the root of sum_i c_i^2 / eigenvalues_i. Later c_i may be omitted."""
         c = self._padded(coordinates)
         if c[self.rank :].any():
             return math.inf
