@@ -45,5 +45,7 @@ TEST_CASE("the information gain is half a log determinant") {
     const Eigen::LLT<MatrixXd> dense(MatrixXd::Identity(110, 110) + plain_rbf(x, x, 0.5) / 0.1);
     const VectorXd gains = mercer::information_gain_curve(mercer::rbf(0.5), x, 0.1);
     CHECK(gains[109] == doctest::Approx(dense.matrixLLT().diagonal().array().log().sum()));
+    CHECK(mercer::greedy_design(mercer::min_kernel(), Eigen::Vector3d(0.9, 1, 0.4), 2, 0.01) ==
+          std::vector<Index>{1, 2});
     CHECK(gains[0] == doctest::Approx(std::log(11) / 2));
 }

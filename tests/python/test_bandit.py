@@ -135,6 +135,14 @@ def test_constant_values_and_repeated_points():
     assert bandit.minimize(waves, None, 9, candidates=GRID[:2]).x == 0
 
 
+def test_values_too_small_to_square_and_a_run_that_is_resumed():
+    values = iter([0, 0, 1e-158, 0, 1e-120, 0, 0, 1e-90, 1e-3, 1])
+    assert bandit.maximize(lambda _: next(values), BOX, 10, random_state=0).fun == 1
+    resumed = Optimizer(BOX, random_state=0)
+    resumed.tell(*Optimizer(BOX, random_state=0).run(bowl, 3).history)
+    assert len(np.unique(resumed.run(bowl, 3).history.X, axis=0)) == 6
+
+
 def test_columns_must_keep_their_order():
     table = pd.DataFrame({"rate": [0.1, 0.2], "depth": [3, 4]})
     optimizer = Optimizer(candidates=table)
@@ -154,6 +162,7 @@ def test_columns_must_keep_their_order():
         ({"acquisition": "best"}, "acquisition must be one of"),
         ({"width": -1}, "width must be"),
         ({"width": "guaranteed"}, "needs kernel, noise"),
+        ({"optimize": False}, "noise must be a number"),
         ({"noise": "some"}, "noise must be"),
         ({"kernel": RBF([1, 2, 3])}, "length_scale"),
         ({"kernel": Min(columns=[1]), "acquisition": "thompson"}, "random features"),

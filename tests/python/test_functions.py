@@ -1,6 +1,7 @@
 """Functions in a kernel's space: algebra, norms, bounds and interpolation."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,25 @@ def test_the_figures_for_differences():
     f = Function(RBF(0.1), [[0.0]], [1])
     bounds = f.difference_bound(np.zeros((3, 1)), [[0.01], [0.1], [0.3]])
     assert (round(bounds[0], 4), *np.round(bounds[1:] ** 2, 3)) == (0.0999, 0.787, 1.978)
-    assert f.value_bound([[0.0]]) == f([[0.0]]) == 1
+    assert f.value_bound([[0.0]]) == pytest.approx(f([[0.0]]))
+
+
+def test_cancelling_coefficients_leave_the_bounds_true_and_a_model_its_digits(data):
+    slope = Function(RBF(), [[0], [1e-9]], [1e9, -1e9])
+    assert slope.value_bound([[1]]) >= abs(slope([[1]])) > 0.6
+    X, y, Z = data
+    for kernel, x in ((Linear(), X), (Min(columns=[0]), np.ceil(abs(X)))):
+        model = mercer.KernelRidge(1e-10, kernel=kernel).fit(x, y)
+        f = 3 * Function.from_model(model) - Function.from_model(model)
+        assert_allclose(f(abs(Z)), 2 * model.predict(abs(Z)), atol=1e-12)
+        assert f.norm() == pytest.approx(2 * model.rkhs_norm_, rel=1e-3)
+
+
+def test_functions_of_a_callable_object_combine(data):
+    X, y, _ = data
+    for kernel in (partial(box), mercer.rkhs.spectrum(RBF(), X).to_kernel(5)):
+        f, g = Function(kernel, X[:5], y[:5]), Function(kernel, X[5:9], y[5:9])
+        assert_allclose((f + g)(X), f(X) + g(X), atol=1e-12)
 
 
 def test_the_figures_for_the_min_kernel():
@@ -176,6 +195,11 @@ def test_a_bump_has_a_finite_rbf_norm_only_if_it_is_wide_enough():
         exact = w * w / np.sqrt(2 * w * w - 1)
         assert fourier_norm(RBF(1), GRID, bump(w)) ** 2 == pytest.approx(exact, rel=1e-5)
     assert fourier_norm(RBF(1), GRID, bump(1).astype(np.float32)) == pytest.approx(1, rel=1e-3)
+    assert fourier_norm(RBF(1), GRID, bump(1).round(6)) == pytest.approx(1, rel=1e-3)
+    wave = (np.cos(300 * GRID) * bump(1)).astype(np.float32)
+    assert fourier_norm(Matern(nu=0.5), GRID, wave) ** 2 == pytest.approx(
+        300**2 * np.pi**0.5 / 4, rel=1e-3
+    )
     assert fourier_norm(RBF(1), GRID, bump(0.7)) == fourier_norm(RBF(1), GRID, bump(0.1)) == np.inf
     assert fourier_norm(Matern(nu=1.5), GRID, np.exp(-2 * abs(GRID))) == np.inf
     with pytest.warns(UserWarning, match="too low"):

@@ -99,6 +99,11 @@ def test_bad_input_is_named():
         (ValueError, "noise must be", lambda: rkhs.information_gain(RBF(), X, 0)),
         (ArithmeticError, "Raise the noise", lambda: rkhs.information_gain(RBF(), 0 * X, 1e-300)),
         (MemoryError, "from a spectrum", lambda: rkhs.information_gain(RBF(), midpoints(10**6), 1)),
+        (
+            ArithmeticError,
+            "semidefinite",
+            lambda: rkhs.information_gain("precomputed", [[1, 2], [2, 1]], 2),
+        ),
         (ValueError, "only 5 candidates", lambda: rkhs.greedy_design(RBF(), X, 6, 1)),
         (ValueError, "both kmax and psi", lambda: rkhs.information_gain_bound([1, 0.5], 9, 1)),
         (ValueError, "not be negative", lambda: rkhs.information_gain_estimate([1, -1], 9, 1)),

@@ -89,6 +89,19 @@ def test_saved_processes_and_selections_still_open():
         assert_allclose(getattr(function, "predict", function)(points), values, atol=1e-9)
 
 
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "1.26.1", reason="saved with NumPy 2")
+def test_saved_classifiers_functions_spectra_and_optimisers_still_open():
+    """Never regenerate this file."""
+    saved = (Path(__file__).parent / "saved" / "state_1_losses.pickle").read_bytes()
+    points, cases, optimizers = pickle.loads(saved)
+    assert (len(cases), len(optimizers)) == (12, 2)
+    for model, method, expected in cases:
+        assert_allclose(getattr(model, method)(points), expected, atol=1e-9, strict=True)
+    for optimizer, (X, y) in optimizers:
+        assert_array_equal(optimizer.history.X, X)
+        assert_array_equal(optimizer.run(np.sum, 1).history.y[:-1], y)
+
+
 def test_parameters_newer_than_a_pickle_take_their_defaults():
     state = KernelRidge(tol=1e-3).__getstate__()
     del state["tol"]

@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 
 import mercer
 import oracles
@@ -142,7 +143,7 @@ def test_the_series_kernel_stands_in_for_the_kernel(rng):
     series = pickle.loads(pickle.dumps(spectrum.to_kernel()))
     assert_allclose(series(Z), RBF(0.2)(Z), atol=1e-9)
     assert np.linalg.matrix_rank(spectrum.to_kernel(3)(Z)) == 3
-    fits = (mercer.KernelRidge(kernel=k).fit(X, X[:, 0] ** 2) for k in (series, RBF(0.2)))
+    fits = (clone(mercer.KernelRidge(kernel=k)).fit(X, X[:, 0] ** 2) for k in (series, RBF(0.2)))
     assert_allclose(*(model.predict(Z) for model in fits), atol=1e-8)
 
 

@@ -14,7 +14,8 @@ struct SpectrumOptions {
     // How many of the largest eigenvalues to find; at most the number of points.
     Index n_components = 10;
 
-    // Each pair's residual, over its eigenvalue. That bounds the eigenvalue's relative error.
+    // Each pair's residual, over its eigenvalue. That bounds the eigenvalue's relative error, down
+    // to rounding: a residual of 2e-14 times the first eigenvalue always passes.
     double tol = 1e-6;
 
     // The most products with the kernel. Missing tol is a ConvergenceError.
@@ -30,7 +31,7 @@ struct Spectrum {
     Eigen::VectorXd eigenvalues;
 
     // Predicts a column for each, which is zero if the eigenvalue is. They are orthonormal under
-    // the weights, and their signs are arbitrary.
+    // the weights, to about 1e-15 times the first eigenvalue over their own. Signs are arbitrary.
     Model eigenfunctions;
 };
 
@@ -59,7 +60,7 @@ MERCER_API std::vector<Index> greedy_design(const Kernel& kernel, const ConstVie
 }  // namespace detail
 
 // The leading eigenpairs of Q^1/2 K Q^1/2, with a weight of 1 / n for each of the n rows of X. K is
-// never stored: memory is about 100 n n_components bytes.
+// never stored: memory is about 130 n max(n_components, 32) bytes.
 template <class X>
 [[nodiscard]] Spectrum spectrum(const Kernel& kernel, const Eigen::DenseBase<X>& x,
                                 const SpectrumOptions& options = {}) {
@@ -87,6 +88,15 @@ template <class X>
     detail::information_gains(kernel, detail::view(detail::stored(x)), noise, gains.data(),
                               execution);
     return gains;
+}
+
+// The numbers of `count` distinct rows, each where the earlier ones leave the largest variance.
+template <class X>
+[[nodiscard]] std::vector<Index> greedy_design(const Kernel& kernel,
+                                               const Eigen::DenseBase<X>& candidates, Index count,
+                                               double noise, const Execution& execution = {}) {
+    return detail::greedy_design(kernel, detail::view(detail::stored(candidates)), count, noise,
+                                 false, execution);
 }
 
 }  // namespace mercer

@@ -28,6 +28,10 @@ void information_gains(const Kernel& kernel, const ConstView& x, double noise, d
         throw SingularError(text("With noise = ", noise, ", ", error.what(), ". Raise the noise."));
     }
     const Vector pivots = factor.diagonal();
+    const double rounding = 1e-6 * (noise + std::abs(rows.largest_entry(team, problem)));
+    if (pivots.cwiseAbs2().minCoeff() < noise - rounding) {
+        throw SingularError("the kernel is not positive semidefinite on X");
+    }
     double gain = 0;
     for (Index i = 0; i < x.rows; ++i) {
         out[i] = gain += std::max(0.0, std::log(pivots[i] / std::sqrt(noise)));
@@ -38,6 +42,7 @@ Indices greedy_design(const Kernel& kernel, const ConstView& x, Index count, dou
                       bool repeats, const Execution& execution) {
     require_nonempty(x, "the candidates");
     require_positive(noise, "noise");
+    require(count >= 1, "at least 1 point must be chosen, got ", count);
     require(repeats || count <= x.rows, "there are only ", x.rows, " candidates, but ", count,
             " are wanted without repeats");
     const Program<double> program(kernel.node(), x.cols);

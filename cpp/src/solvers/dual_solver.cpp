@@ -5,11 +5,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <limits>
+#include <tuple>
 #include <utility>
 #include <vector>
 
-#include "runtime/random.hpp"
 #include "solvers/dual_block.hpp"
 
 namespace mercer {

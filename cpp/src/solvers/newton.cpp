@@ -166,24 +166,25 @@ class NewtonSolver {
         const Vector& values = space_.values();
         // A full step puts the coefficients of flat rows exactly at their bounds.
         const double longest = now_.curvatures.minCoeff() == 0 ? 1 : 4;
+        const Vector change = direction.values.array() + direction.intercept;
         const auto derivative = [&](double t) {
             const auto sums = sum_over_rows<2>(team_, values.size(), [&](Index i) {
-                const double change = direction.values[i] + direction.intercept;
-                const Response there = response_at(i, values[i] + now_.intercept + t * change);
-                return std::array{there.coefficient * change, there.curvature * change * change};
+                const auto [c, curvature] =
+                    response_at(i, values[i] + now_.intercept + t * change[i]);
+                return std::array{c * change[i], curvature * change[i] * change[i]};
             });
             const double value = direction.inner_product + t * direction.squared_norm - sums[0];
             return ValueAndSlope{t == longest ? std::max(value, 0.0) : value,
                                  direction.squared_norm + sums[1]};
         };
-        const Vector change = direction.values.array() + direction.intercept;
         const double descent = now_.coefficients.dot(change) - direction.inner_product;
         const double noise =
             1e-14 * now_.coefficients.cwiseAbs().dot(change.cwiseAbs()) + 1e-15 * now_.objective;
         const RootSearch search{0, longest, 0.1 * descent, 1e-12};
-        const double length = std::abs(descent) <= noise
-                                  ? 1
-                                  : (descent > 0 ? increasing_root(derivative, 1, search) : 0);
+        double length = descent < -noise ? 0 : 1;
+        if (descent > noise) {
+            length = increasing_root(derivative, 1, search);
+        }
         predict(curvatures, change);
         space_.move(length);
         idle_steps_ += descent <= noise ? idleness_of_rounding : 0;

@@ -1,6 +1,7 @@
 """Where the optimiser may look, and how it finds the best score there."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from scipy import optimize
@@ -108,9 +109,11 @@ class Candidates:
         return _best_unknown(self.points, score(self.points), known)
 
 
+def first_unknown(points: Iterable[Array], known: Array) -> Array:
+    """Or the very first, if they are all known."""
+    points, again = itertools.tee(points)
+    return next((point for point in points if not (known == point).all(axis=1).any()), next(again))
+
+
 def _best_unknown(points: Array, scores: Array, known: Array) -> Array:
-    """Or the best of all, if they are all known."""
-    order = np.argsort(-scores, kind="stable")
-    unknown = (i for i in order if not (known == points[i]).all(axis=1).any())
-    point: Array = points[next(unknown, order[0])]
-    return point
+    return first_unknown((points[i] for i in np.argsort(-scores, kind="stable")), known)

@@ -12,9 +12,9 @@ from mercer._feature_options import as_seed
 from mercer._gaussian_process import GaussianProcess
 from mercer._parameters import as_choice, as_count, as_finite, as_flag
 from mercer.bandit import _acquisitions
-from mercer.bandit._domains import Box, Candidates, Score
+from mercer.bandit._domains import Box, Candidates, Score, first_unknown
 from mercer.kernels import Constant, Kernel, Matern
-from mercer.rkhs._confidence import confidence_width, width_for
+from mercer.rkhs import confidence_width, information_gain
 from mercer.rkhs._expansion import names_of, plain_points, plain_vector
 
 # Of the values' variance. A function without noise is resolved to about the root of this.
@@ -53,7 +53,7 @@ class Optimizer:
     noise : "auto" or float, default="auto"
         The variance of a value. "auto" learns it, down to 1e-10 of the values' own variance.
     optimize : bool, default=True
-        Tune the kernel after each new value.
+        Tune the kernel after each new value. False needs a number for `noise`.
     n_initial : int, default=None
         The values to gather evenly before the model is trusted; None is 2 n_features + 2.
     random_state, n_jobs
@@ -95,17 +95,17 @@ class Optimizer:
         self._optimize = as_flag(optimize, "optimize")
         learned = isinstance(noise, str) and as_choice(noise, "noise", {"auto": True})
         self._noise = None if learned else as_finite(noise, "noise", least=0)
-        self._guarantee: tuple[float, float, float] | None = None
+        if learned and not self._optimize:
+            raise ValueError("optimize=False tunes nothing, so noise must be a number")
+        self._guarantee: dict[str, float] | None = None
         self._width = 0.0
         if isinstance(width, str) and as_choice(width, "width", {"guaranteed": True}):
             if kernel is None or self._noise is None or norm_bound is None or noise_scale is None:
                 raise ValueError(
                     "width='guaranteed' needs kernel, noise, norm_bound and noise_scale"
                 )
-            confidence_width(
-                0, self._noise, norm_bound=norm_bound, noise_scale=noise_scale, delta=delta
-            )
-            self._guarantee = norm_bound, noise_scale, delta
+            self._guarantee = {"norm_bound": norm_bound, "noise_scale": noise_scale, "delta": delta}
+            confidence_width(0, self._noise, **self._guarantee)
         else:
             self._width = as_finite(width, "width", least=0)
         features = len(self._domain.sides)
@@ -146,7 +146,8 @@ class Optimizer:
     def ask(self) -> Array:
         """The next point to evaluate. Until its value is told, the next will be much the same."""
         if len(self._history.y) < self._n_initial:
-            return self._domain.spread().copy()
+            fresh = (self._domain.spread() for _ in range(len(self._history.y) + 1))
+            return first_unknown(fresh, self._history.X).copy()
         leaders = self._history.X[self._ranking()[:3]]
         score = self._score()
         # Without noise, a second value at a point would tell nothing.
@@ -198,7 +199,11 @@ class Optimizer:
             return _acquisitions.sampled_function(model, self._sign, self._random)
         if self._acquisition == "ei":
             return _acquisitions.log_expected_improvement(model, self._sign)
-        width = self._width if self._guarantee is None else width_for(model, *self._guarantee)
+        width = self._width
+        if self._guarantee is not None:
+            noise = model.noise_ + model.summary_.jitter
+            gain = information_gain(model.kernel_, model.X_fit_, noise, n_jobs=self._n_jobs)
+            width = confidence_width(gain, noise, **self._guarantee)
         return _acquisitions.upper_bound(model, self._sign, width)
 
     def _current_model(self) -> GaussianProcess:
@@ -206,7 +211,9 @@ class Optimizer:
         last = self._model
         if last is not None and len(last.X_fit_) == len(y):
             return last
-        variance = float(np.var(y - y[0])) or 1.0
+        variance = float(np.var(y - y[0]))
+        if variance < 1e-200:  # such as the far tail of a narrow peak
+            y, variance = np.full_like(y, y[0] if abs(y[0]) > 1e-100 else 0), 1.0
         guaranteed = self._guarantee is not None
         model = GaussianProcess(
             self._kernel or self._default_kernel(variance),
@@ -229,13 +236,13 @@ class Optimizer:
     def _default_kernel(self, variance: float) -> Kernel:
         """From the last tuned one. The limits keep a few points from being explained away."""
         sides = self._domain.sides
-        amplitude, *scales = [variance, *(0.3 * sides).tolist()]
+        values = [variance, *(0.3 * sides).tolist()]
         if self._model is not None and self._model.summary_.tuning_samples:
-            amplitude, *scales = self._model.kernel_.hyperparameters.values()
+            values = list(self._model.kernel_.hyperparameters.values())
         limits = 1e-2 * variance, 1e3 * variance
         scale_limits = {"length_scale": np.outer(sides, [1e-2, 1e1]).tolist()}
-        factor = Constant(float(np.clip(amplitude, *limits)), bounds={"constant_value": limits})
-        return factor * Matern(scales, nu=2.5, bounds=scale_limits)
+        factor = Constant(float(np.clip(values[0], *limits)), bounds={"constant_value": limits})
+        return factor * Matern(values[1:], nu=2.5, bounds=scale_limits)
 
 
 def maximize(

@@ -53,20 +53,14 @@ def confidence_band(
     """
     if not isinstance(kernel, Kernel):
         raise TypeError(f"kernel must be a kernel from mercer.kernels, got {kernel!r}")
-    confidence_width(0, noise, norm_bound=norm_bound, noise_scale=noise_scale, delta=delta)
+    limits = {"norm_bound": norm_bound, "noise_scale": noise_scale, "delta": delta}
+    confidence_width(0, noise, **limits)  # refuses bad ones before the fit
     model = GaussianProcess(
         kernel, noise=noise, optimize=False, center_y=False, n_jobs=n_jobs, max_memory=max_memory
     )
-    width = width_for(model.fit(X, plain_vector(y, "y")), norm_bound, noise_scale, delta)
-    mean, std = model.predict(Z, return_std=True)
+    mean, std = model.fit(X, plain_vector(y, "y")).predict(Z, return_std=True)
+    noise += model.summary_.jitter
+    del model  # the gain needs a factor as large as the model's
+    gain = information_gain(kernel, X, noise, n_jobs=n_jobs, max_memory=max_memory)
+    width = confidence_width(gain, noise, **limits)
     return Band(mean - width * std, mean + width * std)
-
-
-def width_for(model: GaussianProcess, norm_bound: float, noise_scale: float, delta: float) -> float:
-    noise = model.noise_ + model.summary_.jitter
-    gain = information_gain(
-        model.kernel_, model.X_fit_, noise, n_jobs=model.n_jobs, max_memory=model.max_memory
-    )
-    return confidence_width(
-        gain, noise, norm_bound=norm_bound, noise_scale=noise_scale, delta=delta
-    )

@@ -38,10 +38,12 @@ class Expansion(Predictor):
     def __init__(self, n_jobs: int | None = None, max_memory: float | None = None) -> None:
         self.n_jobs, self.max_memory, self.verbose = n_jobs, max_memory, False
 
-    def fit(self, support: Support, coefficients: Array) -> "Expansion":
+    def fit(self, support: Support, coefficients: Array, **stable: Array) -> "Expansion":
+        """`stable` may hold the same function as a Predictor's `_primal` or `_chain`."""
         kernel, points, names = support
         self._replace_fit(
             {
+                **stable,
                 "_fitted_kernel": kernel,
                 "_names": names,
                 "n_features_in_": points.shape[1],
@@ -56,9 +58,21 @@ class Expansion(Predictor):
     def support(self) -> Support:
         return Support(self._fitted_kernel, self.X_fit_, self._names)
 
+    # It never changes, and as the basis of a Series kernel it must survive `clone` as the same one.
+    def __sklearn_clone__(self) -> "Expansion":
+        return self
+
+    def __deepcopy__(self, memo: object) -> "Expansion":
+        return self
+
     def __call__(self, X: Data) -> Array:
         require_same_columns(X, self._names, "the function's points")
         return self._evaluate(as_points(X, "X"))
+
+
+def stable_forms(model: Predictor) -> dict[str, Array]:
+    forms = {"_primal": model._primal, "_chain": model._chain}
+    return {name: form for name, form in forms.items() if form is not None}
 
 
 def names_of(X: Data) -> Any:

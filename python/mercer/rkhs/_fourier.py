@@ -44,6 +44,9 @@ def fourier_norm(kernel: Kernel, x: Data, values: Data) -> float:
     # 1 / s would magnify the samples' rounding, and the steps at the ends, without limit.
     sizes = np.abs(np.fft.rfft(f, 2 * len(f)))
     rounding = 100 * np.finfo(given.dtype).eps * np.linalg.norm(f)
+    # A low level at the top frequencies is the noise of samples that were stored with few digits.
+    level = np.median(sizes[-len(sizes) // 10 :])
+    rounding = max(rounding, 6 * level if level < 1e-5 * sizes.max() else 0)
     leak = 2 * ends / np.sin(np.maximum(frequencies, frequencies[1]) * step / 2)
     resolved = np.flatnonzero(sizes > rounding + leak)
     terms = np.zeros(resolved[-1] + 1)
@@ -57,6 +60,8 @@ def fourier_norm(kernel: Kernel, x: Data, values: Data) -> float:
 
 def _diverges(terms: Array) -> bool:
     means = np.array([band.mean() for band in np.array_split(terms, min(_BANDS, len(terms)))])
+    if terms[-4:].max() < 1e-3 * means[-1]:  # a narrow peak that ends within the last band
+        return False
     if means[-1] >= means.max() / 2:
         return True
     if means[-1] > 0.02 * means.mean():

@@ -2,6 +2,9 @@
 
 import copy
 import math
+import pickle
+from collections.abc import Callable
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
@@ -16,7 +19,7 @@ from mercer._predictor import Predictor
 from mercer._ridge_fits import Problem, fit_ridge
 from mercer._runtime import use_resources
 from mercer.kernels import Kernel
-from mercer.rkhs._expansion import Expansion, Support, plain_points, plain_vector
+from mercer.rkhs._expansion import Expansion, Support, plain_points, plain_vector, stable_forms
 
 
 class Function:
@@ -36,13 +39,13 @@ class Function:
         self._expansion = Function._of(support, vector)._expansion
 
     @classmethod
-    def _of(cls, support: Support, coefficients: Array) -> "Function":
+    def _of(cls, support: Support, coefficients: Array, **stable: Array) -> "Function":
         if _pairwise.is_precomputed(support.kernel):
             raise ValueError("a precomputed kernel has no points to make a function of")
         if not np.isfinite(coefficients).all():
             raise ArithmeticError("the function's coefficients overflow")
         function = cls.__new__(cls)
-        function._expansion = Expansion().fit(support, coefficients)
+        function._expansion = Expansion().fit(support, coefficients, **stable)
         function._expansion(support.points[:1])  # the kernel must suit the points
         return function
 
@@ -71,7 +74,8 @@ class Function:
             model.X_fit_ if _pairwise.is_precomputed(kernel) else plain_points(model.X_fit_, "X")
         )
         columns = None if names is None else SimpleNamespace(columns=list(names))
-        return cls._of(Support(kernel, points, columns), coefficients.astype(np.float64))
+        stable = {name: form[:, [position]] for name, form in stable_forms(model).items()}
+        return cls._of(Support(kernel, points, columns), coefficients.astype(np.float64), **stable)
 
     @property
     def kernel(self) -> Any:
@@ -108,7 +112,7 @@ class Function:
 
     def value_bound(self, X: Data) -> Array:
         """|f| sqrt(k(x, x)) for each row: no function of this norm is larger in size there."""
-        bounds: Array = self.norm() * np.sqrt(self._paired(self._checked(X, "X")))
+        bounds: Array = self._most_norm() * np.sqrt(self._paired(self._checked(X, "X")))
         return bounds
 
     def difference_bound(self, X: Data, Z: Data) -> Array:
@@ -118,7 +122,7 @@ class Function:
             raise ValueError(f"X has {len(x)} rows, but Z has {len(z)}")
         own = self._paired(x) + self._paired(z)
         rounding = 4 * np.finfo(np.float64).eps * own * (x != z).any(axis=1)  # for close pairs
-        bounds: Array = self.norm() * np.sqrt(
+        bounds: Array = self._most_norm() * np.sqrt(
             np.maximum(own - 2 * self._paired(x, z), 0) + rounding
         )
         return bounds
@@ -128,7 +132,9 @@ class Function:
         support = self._expansion.support
         support = support._replace(names=support.names or other._expansion.support.names)
         if np.array_equal(self.points, other.points):
-            return self._of(support, self.coefficients + other.coefficients)
+            own, theirs = stable_forms(self._expansion), stable_forms(other._expansion)
+            stable = {name: own[name] + theirs[name] for name in own.keys() & theirs.keys()}
+            return self._of(support, self.coefficients + other.coefficients, **stable)
         points = np.concatenate([self.points, other.points])
         return self._of(
             support._replace(points=points), np.r_[self.coefficients, other.coefficients]
@@ -145,23 +151,36 @@ class Function:
         return -1 * self
 
     def __mul__(self, factor: float) -> "Function":
-        return self._of(self._expansion.support, as_finite(factor, "a factor") * self.coefficients)
+        return self._mapped(lambda part: as_finite(factor, "a factor") * part)
 
     __rmul__ = __mul__
 
     def __truediv__(self, divisor: float) -> "Function":
         if as_finite(divisor, "a divisor") == 0:
             raise ZeroDivisionError("a function cannot be divided by zero")
-        return self._of(self._expansion.support, self.coefficients / divisor)
+        return self._mapped(lambda part: part / divisor)
 
     def __repr__(self) -> str:
         return f"<Function of {self.kernel!r} about {len(self.points)} points>"
+
+    def _mapped(self, linear: Callable[[Array], Array]) -> "Function":
+        stable = {name: linear(form) for name, form in stable_forms(self._expansion).items()}
+        return self._of(self._expansion.support, linear(self.coefficients), **stable)
+
+    def _most_norm(self) -> float:
+        """The norm, with what cancellation may have taken from it."""
+        terms = float(np.abs(self.coefficients) @ np.sqrt(np.abs(self._paired(self.points))))
+        rounding = 4 * np.finfo(np.float64).eps * terms
+        norm = self.norm()
+        # A stable form's values carry no cancellation of their own.
+        values = norm + rounding if stable_forms(self._expansion) else terms
+        return math.hypot(norm, math.sqrt(rounding) * math.sqrt(values))
 
     def _require_same_space(self, other: object) -> None:
         if not isinstance(other, Function):
             raise TypeError(f"a Function combines with another Function, not {other!r}")
         own, theirs = self._expansion.support, other._expansion.support
-        if not own.kernel == theirs.kernel or own.points.shape[1] != theirs.points.shape[1]:
+        if not _same(own.kernel, theirs.kernel) or own.points.shape[1] != theirs.points.shape[1]:
             raise ValueError("the functions must have the same kernel and number of features")
         require_same_columns(own.names, theirs.names, "the other function")
 
@@ -187,6 +206,13 @@ class Function:
         return np.concatenate(
             [_pairwise.evaluate(kernel, a.copy(), b.copy()).diagonal() for a, b in blocks]
         )
+
+
+def _same(first: object, second: object) -> bool:
+    # The copies of a callable object, such as a partial, are only equal in their state.
+    with suppress(pickle.PicklingError, AttributeError, TypeError):
+        return first == second or pickle.dumps(first) == pickle.dumps(second)
+    return False
 
 
 def interpolate(

@@ -81,14 +81,15 @@ def information_gain_bound(
     psi: float | None = None,
     n_terms: int | None = None,
 ) -> Any:
-    """A gain that no T points can exceed, wherever they lie. `n_points` is one T or many.
+    """A gain that no T points can exceed; from a Spectrum, no T of its own points.
 
     It is (m / 2) log(1 + kmax T / (noise m)) + T psi^2 (the sum of lambda_i, i > m) / (2 noise), at
     m = `n_terms`, or else at the m that makes it least. `kmax` bounds the kernel, and `psi` the
     eigenfunctions. Plain eigenvalues need both, and must be all of them.
 
-    A Spectrum takes what is left out from its own points, so the bound is then for any T of those.
-    In place of psi^2 times the tail, it uses the most of k(x, x) that m terms leave, which is less.
+    `n_points` is one T or many. A Spectrum's points should cover the domain far more finely than T
+    points do. It takes `kmax` from them. In place of psi^2 times the tail, it uses the most of
+    k(x, x) that m terms leave at any of them, which is less.
     """
     counts, noise = as_counts(n_points, "n_points"), as_positive(noise, "noise")
     if isinstance(spectrum, Spectrum):

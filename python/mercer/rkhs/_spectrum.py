@@ -52,7 +52,10 @@ class Spectrum:
         return float(self._weights @ self._diagonal)
 
     def eigenfunctions(self, X: Data) -> Array:
-        """A column for each, at any rows. They are orthonormal under the weights."""
+        """A column for each, at any rows. They are orthonormal under the weights.
+
+        Rounding leaves each an error of about 1e-15 times the first eigenvalue over its own.
+        """
         return self._functions(X)
 
     def tail_sum(self, n_terms: ArrayLike) -> Any:
@@ -208,9 +211,10 @@ def spectrum(
         The diagonal of Q, taken as it is: quadrature weights, or a density. None means 1 / n.
     n_components : int, default=None
         How many of the largest to find, at most n. A few never need the n x n matrix: they take
-        about 130 n n_components bytes. None finds them all, with n^3 flops and 32 n^2 bytes.
+        about 130 n max(n_components, 32) bytes. None finds them all, in 32 n^2 bytes.
     tol : float, default=1e-6
         Of a few, each pair's residual over its eigenvalue, which bounds that one's relative error.
+        A residual of 2e-14 times the first eigenvalue is rounding, and always passes.
     """
     support = Support.of(kernel, X)
     rows = len(support.points)
