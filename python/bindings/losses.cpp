@@ -19,7 +19,7 @@ auto fit_with(const py::object& kernel, const Rows& rows, Options options,
     return Fit(basis, data, options);
 }
 
-void bind_loss_options(py::module_& module) {
+void bind_loss_options(const py::module_& module) {
     py::enum_<Loss>(module, "Loss")
         .value("squared", Loss::squared)
         .value("huber", Loss::huber)

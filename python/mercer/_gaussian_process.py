@@ -211,7 +211,7 @@ class GaussianProcess(Regressor, ShowsKernel):
             size = 24 * (len(mean) ** 2 + mean.size * count)
             _core.check_memory(size, "Joint sampling", "Use sample_functions", resources)
         covariance = self._spread_at(X, True, as_flag(include_noise, "include_noise"))
-        prior = float(self.kernel_.diag(X).max())
+        prior = float(self.kernel_.diag(X, n_jobs=self.n_jobs, max_memory=self.max_memory).max())
         draws = _sampling.correlated_normals(covariance, prior, mean[0].size * count, random)
         values: Array = mean[..., None] + draws.reshape(*mean.shape, count)
         return values.astype(mean.dtype, copy=False)

@@ -40,6 +40,12 @@ TEST_CASE("every eigenvalue of a few points sums to the trace") {
     }
 }
 
+TEST_CASE("a kernel of low rank takes few products") {
+    const mercer::Spectrum spectrum = mercer::spectrum(mercer::linear(), random_matrix(400, 2, 1));
+    CHECK(spectrum.eigenfunctions.summary().rank == 2);
+    CHECK(spectrum.eigenfunctions.summary().iterations <= 8);
+}
+
 TEST_CASE("the information gain is half a log determinant") {
     const MatrixXd x = random_matrix(110, 2, 1);
     const Eigen::LLT<MatrixXd> dense(MatrixXd::Identity(110, 110) + plain_rbf(x, x, 0.5) / 0.1);

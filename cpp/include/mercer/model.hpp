@@ -17,8 +17,8 @@ namespace mercer {
 
 // What a fit really did.
 struct Summary {
-    // "cholesky", "cholesky_float32" (refined to double), "cg", "state_space", "primal", "dual" or
-    // "newton".
+    // "cholesky", "cholesky_float32" (refined to double), "cg", "state_space", "primal", "dual",
+    // "newton" or "block_lanczos".
     std::string solver;
     bool converged = false;  // to tol
     int iterations = 0;      // for Cholesky, solves with the factor

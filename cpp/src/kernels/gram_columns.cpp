@@ -148,7 +148,7 @@ void GramColumns::prefer(const Indices& cols) {
 Vector GramColumns::multiply(Team& team, const Rows& rows, const Indices& cols,
                              const Vector& coef) {
     Vector product = Vector::Zero(count_of(rows.numbers));
-    if (!program_) {
+    if (kernel_ == nullptr) {
         add_lines(team, x_, picked(rows_, cols), coef, picked(rows_, rows.numbers), product);
         return product;
     }
@@ -159,7 +159,8 @@ Vector GramColumns::multiply(Team& team, const Rows& rows, const Indices& cols,
         (at(slots_, at(cols, j)) < 0 ? computed : stored).push_back(j);
     }
     if (!computed.empty()) {
-        const PointSet<double> points(*program_, view(points_at(picked(cols, computed))));
+        const PointSet<double> points(all_.points->program(),
+                                      view(points_at(picked(cols, computed))));
         product = points.multiply_vector(team, *rows.points, coef(computed));
     }
     if (!stored.empty()) {

@@ -48,7 +48,7 @@ class Lanczos {
             const bool last = ++pairs.iterations == problem_.max_iter || used_ == problem_.size;
             const double product =
                 times(problem_.size, problem_.size, problem_.flops_per_entry + times(2, added));
-            if (!last && has_room(added) &&
+            if (!last && has_room(added) && pairs.iterations % 4 != 0 &&
                 times(used_, used_, used_, flops_per_cube) > product / 8) {
                 next = images_.middleCols(used_ - added, added);  // looking would cost too much
                 continue;

@@ -38,12 +38,12 @@ double increasing_root(Function f, double x, RootSearch search) {
             return x;
         }
         double next = x - newton;
+        const bool inside = next > search.low && next < search.high;  // and so not NaN
         if (std::isinf(width)) {
             next =
                 std::abs(newton) < search.reach ? next : x - std::copysign(search.reach, at.value);
             search.reach *= 4;
-        } else if (!(next > search.low && next < search.high) ||
-                   std::abs(newton) > step_before / 2) {
+        } else if (!inside || std::abs(newton) > step_before / 2) {
             next = search.low + width / 2;
         }
         if (next == search.low || next == search.high) {

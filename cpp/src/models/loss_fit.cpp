@@ -115,12 +115,12 @@ std::shared_ptr<ModelState> fit_each(Team& team, const Representation& how, cons
     return model;
 }
 
-std::shared_ptr<ModelState> fit_together(Team& team, const Representation& how, const ConstView& x,
+std::shared_ptr<ModelState> fit_together(const Representation& how, const ConstView& x,
                                          const LossFit& fit, const RidgeTargets& shared) {
     constexpr int arrays_like_y = 5;
     check_memory(times(arrays_like_y, x.rows, fit.functions, sizeof(double)),
                  text("A fit of ", fit.functions, " functions").c_str(),
-                 "Fit fewer rows or classes", team.execution());
+                 "Fit fewer rows or classes", fit.options.execution);
     Matrix y = Matrix::Zero(x.rows, fit.functions);
     Indices rows;
     for (Index t = 0; t < fit.functions; ++t) {
@@ -131,9 +131,9 @@ std::shared_ptr<ModelState> fit_together(Team& team, const Representation& how, 
     Execution beside_y = fit.options.execution;
     beside_y.max_memory -=
         beside_y.max_memory == 0 ? 0 : sizeof(double) * static_cast<std::size_t>(y.size());
-    Team own(beside_y);
+    Team team(beside_y);
     auto model =
-        fit_squared_loss(own, how, x, {view(y), shared.weights, shared.options}, fit.options.tol);
+        fit_squared_loss(team, how, x, {view(y), shared.weights, shared.options}, fit.options.tol);
     if (!how.features || how.primal) {
         model->support = how.chain ? first_indices(x.rows) : std::move(rows);
         if (count_of(model->support) < x.rows) {
@@ -183,7 +183,7 @@ Model fit_with_loss(const detail::Basis& basis, const ConstView& x, const LossFi
     Team team(options.execution);
     const Representation how = Representation::choose(team, basis, x, shared);
     const auto model = fit.loss == Loss::squared && options.solver == LossSolver::automatic
-                           ? fit_together(team, how, x, fit, shared)
+                           ? fit_together(how, x, fit, shared)
                            : fit_each(team, how, x, fit);
     Summary& summary = model->fit.summary;
     if (!summary.converged && options.require_convergence) {

@@ -61,7 +61,7 @@ class TaskSolver {
         const Vector weights =
             fit_.weights(task.rows) / options.alpha * (loss.factor_per_unit / units.unit);
         const double heaviest = weights.maxCoeff();
-        if (!y.allFinite() || !(heaviest < 1e100 && heaviest > 1e-100)) {
+        if (!y.allFinite() || !(std::abs(std::log10(heaviest)) < 100)) {
             throw NumericalError(
                 "y, the weights and alpha are too far apart in size; rescale them");
         }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
+#include <memory>
 #include <utility>
 
 #include "solvers/feature_solver.hpp"
@@ -129,7 +129,8 @@ class FeatureWeights final : public NewtonSpace {
         if (!curved_ || curved_->rows.numbers != rows ||
             (curvatures - curved_->curvatures).cwiseAbs().sum() > stale * curvatures.sum()) {
             curved_.reset();
-            curved_.emplace(team_, features_, ChosenRows(x_, std::move(rows)), curvatures);
+            curved_ = std::make_unique<Curved>(team_, features_, ChosenRows(x_, std::move(rows)),
+                                               curvatures);
             unit_ = curvatures.maxCoeff();
         }
     }
@@ -154,7 +155,7 @@ class FeatureWeights final : public NewtonSpace {
     Vector w_, expansion_, change_;
     Vector values_, c_, change_of_values_;  // expansion_ is that of c_
     bool summed_ = false;                   // from several updates
-    std::optional<Curved> curved_;
+    std::unique_ptr<Curved> curved_;
     double unit_ = 1;
     double first_gradient_ = 0;
 };
