@@ -150,6 +150,7 @@ def test_an_approximation_is_the_exact_model_of_its_features(loss, transformer, 
 
 
 @pytest.mark.parametrize("loss", ["logistic", "hinge"])
+@pytest.mark.slow
 def test_many_rows_on_features_take_sketched_steps_to_the_same_optimum(loss, rng):
     X, y, _ = problem_for(loss, rng, 20_000)
     model = model_for(loss, 1, approximation="random_features", n_components=400).fit(X, y)

@@ -281,6 +281,7 @@ def test_show_config_follows_the_environment(run_python):
     platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"), reason="needs qemu-user"
 )
 @pytest.mark.parametrize(("cpu", "isa"), [("Nehalem", "baseline"), ("Haswell", "avx2")])
+@pytest.mark.slow
 def test_older_processors_get_the_same_answers(cpu, isa, run_python, tmp_path):
     # Only the extension is loaded: importing scikit-learn under emulation takes a minute.
     load = f"""
