@@ -12,11 +12,17 @@ function(mercer_configure target)
                                            $<$<BOOL:${MERCER_WERROR}>:-Werror>)
   # Results must not depend on where a compiler chooses to fuse, nor on a parent's -ffast-math.
   target_compile_options(${target} PRIVATE -fno-fast-math -ffp-contract=off -fno-math-errno)
+  if(MERCER_SANITIZE)
+    target_compile_options(${target} PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all)
+    target_link_options(${target} PUBLIC -fsanitize=address,undefined)
+  endif()
   set_target_properties(
     ${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                          VISIBILITY_INLINES_HIDDEN ON)
 endfunction()
 
+set(file_sources src/files/document.cpp src/files/fields.cpp src/files/restore.cpp
+                 src/files/saved_model.cpp)
 add_library(
   mercer
   src/simd/dispatch.cpp
@@ -75,6 +81,7 @@ add_library(
   src/solvers/preconditioners.cpp
   src/solvers/sorted_points.cpp
   src/solvers/state_space.cpp
+  src/models/classes.cpp
   src/models/classifier.cpp
   src/models/gaussian_process.cpp
   src/models/information.cpp
@@ -89,10 +96,12 @@ add_library(
   src/models/regressor.cpp
   src/models/representation.cpp
   src/models/ridge.cpp
+  src/models/ridge_sums.cpp
   src/models/ridge_targets.cpp
   src/models/selection.cpp
   src/models/spectrum.cpp
-  src/models/squared_loss.cpp)
+  src/models/squared_loss.cpp
+  ${file_sources})
 add_library(mercer::mercer ALIAS mercer)
 mercer_configure(mercer)
 set_target_properties(mercer PROPERTIES VERSION ${PROJECT_VERSION}
@@ -120,6 +129,12 @@ set_source_files_properties(
 # These recurrences are bound by latency, which packing their few numbers into vectors adds to.
 set_source_files_properties(src/solvers/chain_inverse.cpp src/solvers/state_space.cpp
                             PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
+
+# The fuzzer follows only the loader's branches: tracing the numerical code would slow every test.
+if(MERCER_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  set_source_files_properties(${file_sources} PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link
+                                                         SKIP_PRECOMPILE_HEADERS ON)
+endif()
 
 find_package(Threads REQUIRED)
 target_link_libraries(mercer PRIVATE Threads::Threads)

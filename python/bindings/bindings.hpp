@@ -60,5 +60,7 @@ void bind_models(py::module_& module);
 void bind_losses(py::module_& module);
 void bind_processes(py::module_& module);
 void bind_spectra(py::module_& module);
+void bind_sums(py::module_& module);
+void bind_files(py::module_& module);
 
 }  // namespace mercer::bindings

@@ -1,5 +1,6 @@
 #include "mercer/losses.hpp"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -79,6 +80,18 @@ void bind_losses(py::module_& module) {
         return py::dict("objective"_a = model.summary().objective,
                         "duality_gap"_a = model.summary().duality_gap);
     });
+
+    module.def("probabilities",
+               [](const py::array& values, bool logarithms, const Resources& resources) {
+                   const auto scores = view_of(values);
+                   const Result out(scores.rows, std::max<Index>(scores.cols, 2), scores.precision,
+                                    resources.execution());
+                   {
+                       const WithoutGil released;
+                       detail::probabilities(scores, logarithms, out.view);
+                   }
+                   return out.array;
+               });
 
     module.def("assemble_vote", [](const Model& pairs, Index classes) {
         return detail::assemble_vote(pairs, classes);

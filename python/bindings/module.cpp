@@ -12,6 +12,8 @@ PYBIND11_MODULE(_core, module) {
             std::rethrow_exception(std::move(pointer));
         } catch (const mercer::NumericalError& error) {
             py::set_error(PyExc_ArithmeticError, error.what());
+        } catch (const mercer::FormatError& error) {
+            py::set_error(PyExc_ValueError, error.what());
         } catch (const mercer::MemoryError& error) {
             py::set_error(PyExc_MemoryError, error.what());
         }
@@ -26,4 +28,6 @@ PYBIND11_MODULE(_core, module) {
     mercer::bindings::bind_losses(module);
     mercer::bindings::bind_processes(module);
     mercer::bindings::bind_spectra(module);
+    mercer::bindings::bind_sums(module);
+    mercer::bindings::bind_files(module);
 }

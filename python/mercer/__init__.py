@@ -2,9 +2,10 @@
 
 from importlib.metadata import version as _version
 
-from mercer import bandit, kernels, plot, rkhs
+from mercer import bandit, distributed, kernels, plot, rkhs
 from mercer._classifier import KernelClassifier
 from mercer._features import Nystrom, PolynomialMap, RandomFeatures
+from mercer._files import load, save
 from mercer._gaussian_process import GaussianProcess
 from mercer._min_kernel import min_kernel_ridge
 from mercer._ridge import KernelRidge
@@ -25,9 +26,12 @@ __all__ = [
     "RandomFeatures",
     "__version__",
     "bandit",
+    "distributed",
     "kernels",
+    "load",
     "min_kernel_ridge",
     "plot",
     "rkhs",
+    "save",
     "show_config",
 ]

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from scipy import special
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
@@ -151,17 +150,12 @@ class KernelClassifier(ClassifierMixin, LossModel):
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Data) -> Array:
         """A column for each class. With more than two, their own chances scaled to sum to 1."""
-        chances: Array = np.exp(self.predict_log_proba(X))
-        return chances
+        return _core.probabilities(self._evaluate(X), False, DEFAULT_RESOURCES)
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Data) -> Array:
         """The logarithms of `predict_proba`, finite even where that rounds to zero."""
-        scores = self._evaluate(X)
-        if scores.ndim == 1:
-            scores = np.column_stack([-scores, scores])
-        logarithms: Array = special.log_softmax(special.log_expit(scores), axis=1)
-        return logarithms
+        return _core.probabilities(self._evaluate(X), True, DEFAULT_RESOURCES)
 
     def _votes(self) -> bool:
         return len(self.classes_) > 2 and self._fitted_loss in ("hinge", "squared_hinge")

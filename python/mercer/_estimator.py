@@ -15,7 +15,8 @@ from mercer._arrays import Data, as_points
 from mercer._runtime import use_resources
 from mercer.kernels import Kernel
 
-# Raise this when the meaning of a pickled attribute changes, and migrate in __setstate__.
+# Pickles and model files hold the same state. Raise this when the meaning of an attribute changes,
+# and migrate in __setstate__ and in the core's files/restore.cpp.
 STATE_VERSION = 1
 
 _CORE_COPIES = ("_native", "_process")
@@ -76,10 +77,14 @@ class Estimator(BaseEstimator):
         defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
         for name, value in {**defaults, **state}.items():
             if name != "_state_version":
-                self._adopt(name, value)
+                self._adopt(name, _aligned(value) if name.strip("_") != name else value)
 
     def _resources(self) -> AbstractContextManager[_core.Resources]:
         return use_resources(self.n_jobs, self.max_memory, self.verbose)
+
+    def _columns(self) -> dict[str, Any]:
+        """What `describe_features` gave."""
+        return {k: v for k, v in vars(self).items() if k in ("n_features_in_", "feature_names_in_")}
 
     def _new_points(self, X: Data) -> Any:
         check_is_fitted(self)
@@ -97,6 +102,15 @@ class ShowsKernel(Estimator):
         check_is_fitted(self)
         kernel = self._fitted_kernel
         return copy.deepcopy(kernel) if isinstance(kernel, Kernel) else kernel["metric"]
+
+
+def _aligned(value: Any) -> Any:
+    """A pickle's arrays may be views of a message from the network, at any address."""
+    if type(value) is dict:
+        return {key: _aligned(item) for key, item in value.items()}
+    if type(value) is tuple:
+        return tuple(map(_aligned, value))
+    return value.copy("K") if isinstance(value, np.ndarray) and not value.flags.aligned else value
 
 
 def describe_features(X: Data) -> dict[str, Any]:

@@ -27,7 +27,8 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ShowsKerne
         """The features of each row: computed in float64, and rounded to float32 if X is float32."""
         points = self._new_points(X)
         with self._resources() as resources:
-            return self._transform(points, resources)
+            native, x = self._map_for(points, resources)
+            return native.transform(x, resources).astype(points.dtype, copy=False)
 
     @cached_property
     def _native(self) -> _core.FeatureMap:
@@ -37,8 +38,9 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ShowsKerne
     def _assemble(self) -> _core.FeatureMap:
         """The core's map, from the fitted state."""
 
-    def _transform(self, points: Any, resources: _core.Resources) -> Array:
-        return self._native.transform(to_dense(points, "X", resources), resources)
+    def _map_for(self, points: Any, resources: _core.Resources) -> tuple[_core.FeatureMap, Array]:
+        """The core's map, and the points as it takes them."""
+        return self._native, to_dense(points, "X", resources)
 
     def _own_kernel(self) -> _core.Kernel:
         assert isinstance(self._fitted_kernel, Kernel)
@@ -164,17 +166,17 @@ class Nystrom(_Transformer):
             self._own_kernel(), centers, self._factor, self._n_features_out
         )
 
-    def _transform(self, points: Any, resources: _core.Resources) -> Array:
+    def _map_for(self, points: Any, resources: _core.Resources) -> tuple[_core.FeatureMap, Array]:
         kernel = self._fitted_kernel
         if isinstance(kernel, Kernel):
-            return super()._transform(points, resources)
+            return super()._map_for(points, resources)
         centers = self.center_indices_ if _pairwise.is_precomputed(kernel) else self.centers_
         core = _operands.for_core(kernel, points, centers, resources)
         assert core.centers is not None
         native = _core.assemble_nystrom(
             core.kernel, core.centers, self._factor, self._n_features_out
         )
-        return native.transform(core.points, resources).astype(points.dtype, copy=False)
+        return native, core.points
 
 
 class RandomFeatures(_Transformer):

@@ -169,8 +169,7 @@ class GaussianProcess(Regressor, ShowsKernel):
         _warn_about_jitter(fit.solution.summary["jitter"], self.noise_)
         fitted = fitted_attributes(fit, kernel, route, np.ndim(self.intercept_) == 0, start)
         fitted["summary_"] = Bunch(**{**self.summary_, **fitted["summary_"]})
-        names = {name: value for name, value in vars(self).items() if name == "feature_names_in_"}
-        self._keep_process(names | fitted, route, process, fit)
+        self._keep_process(self._columns() | fitted, route, process, fit)
         return self
 
     def predict(

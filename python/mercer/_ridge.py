@@ -6,16 +6,16 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from mercer import _pairwise
 from mercer._arrays import Array, Data
 from mercer._estimator import describe_features
+from mercer._incremental import IncrementalRidge
 from mercer._parameters import as_flag, as_reals
-from mercer._regressor import Regressor, fitted_attributes, ridge_options, warn_about
+from mercer._regressor import fitted_attributes, ridge_options, warn_about
 from mercer._ridge_fits import Problem, fit_ridge
 from mercer.kernels import Kernel
 
 
-class KernelRidge(Regressor):
+class KernelRidge(IncrementalRidge):
     """Kernel ridge regression at any size; a replacement for scikit-learn's.
 
     Minimises sum_i w_i (y_i - f(x_i) - b)^2 + alpha |f|^2, in float64 whatever the input's type.
@@ -42,7 +42,8 @@ class KernelRidge(Regressor):
         "state_space" is O(n), for one feature with a Min or Matern kernel. "auto" takes the
         fastest that fits in `max_memory`, and changes course if it turns out slow.
     approximation : {None, "nystrom", "random_features"}, default=None
-        Fit on the features of `Nystrom` or `RandomFeatures`, without ever storing them.
+        Fit on the features of `Nystrom` or `RandomFeatures`, without ever storing them. They
+        also allow `partial_fit`, `merge` and `mercer.distributed.fit`.
     n_components : int, default=1000
         The number of centres or random features.
     centers : {"uniform", "rpcholesky"} or array of shape (m, n_features), default="uniform"
@@ -138,18 +139,15 @@ class KernelRidge(Regressor):
         route = self._route(as_flag(self.fit_intercept, "fit_intercept"))
         options = ridge_options(route, as_reals(self.alpha, "alpha"))
         rows, features = self._rows(X, y, sample_weight), describe_features(X)
-        named = self.gamma, self.degree, self.coef0, self.kernel_params
-        keep_sparse = self.approximation != "random_features"
-        kernel = _pairwise.resolve_kernel(self.kernel, *named, rows.x, keep_sparse=keep_sparse)
+        kernel = self._resolve_kernel(rows.x)
         given = self._given_centers(kernel, X, rows)
         with self._resources() as resources:
             fit = fit_ridge(
                 kernel, rows.x, given, Problem(rows.y, rows.weights, options, resources)
             )
         warn_about(fit, options)
-        self._keep(
-            features | fitted_attributes(fit, kernel, route, rows.y.ndim == 1, start), fit.model
-        )
+        fitted = fitted_attributes(fit, kernel, route, rows.y.ndim == 1, start)
+        self._keep(features | fitted | {"_stream": None}, fit.model)
         return self
 
     def predict(self, X: Data) -> Array:

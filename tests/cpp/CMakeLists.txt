@@ -31,17 +31,36 @@ add_executable(
   test_losses.cpp
   test_spectrum.cpp
   test_min_kernel_ridge.cpp
+  test_ridge_sums.cpp
+  test_saved_models.cpp
   test_runtime.cpp)
 mercer_configure(mercer_tests)
 target_include_directories(mercer_tests PRIVATE "${PROJECT_SOURCE_DIR}/cpp/src")
 target_link_libraries(mercer_tests PRIVATE mercer::mercer doctest::doctest Threads::Threads)
 # The internals take the library's own Eigen types. The embedding example has an ordinary Eigen.
 target_compile_definitions(mercer_tests PRIVATE Eigen=MercerEigen EIGEN_DONT_PARALLELIZE)
+target_compile_definitions(mercer_tests PRIVATE SAVED_MODELS="${PROJECT_SOURCE_DIR}/tests/saved_models")
 # The oracles are Eigen templates, which compile much faster this way.
 target_compile_options(mercer_tests PRIVATE -O1)
 
 if(MERCER_SHARE_PARSING)
   target_precompile_headers(mercer_tests PRIVATE <Eigen/Core> <random>)
+endif()
+
+# The Python tests compare their predictions with this program's.
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT MERCER_SANITIZE)
+  add_executable(mercer_serve serve.cpp)
+  mercer_configure(mercer_serve)
+  target_link_libraries(mercer_serve PRIVATE mercer::mercer)
+  target_link_options(mercer_serve PRIVATE
+                      "LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign")
+endif()
+
+if(MERCER_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_executable(mercer_fuzz fuzz.cpp)
+  mercer_configure(mercer_fuzz)
+  target_include_directories(mercer_fuzz PRIVATE "${PROJECT_SOURCE_DIR}/cpp/src")
+  target_link_libraries(mercer_fuzz PRIVATE mercer::mercer -fsanitize=fuzzer)
 endif()
 
 foreach(isa baseline avx2 avx512)

@@ -39,6 +39,15 @@ def test_copies_predict_the_same(parameters, duplicate, data):
     assert (twin.summary_, twin.rkhs_norm_) == (model.summary_, model.rkhs_norm_)
 
 
+@pytest.mark.parametrize("parameters", MODELS, ids=name)
+def test_a_pickles_arrays_may_arrive_unaligned(parameters, data):
+    X, y, Z = data
+    model, buffers = KernelRidge(n_components=20, **parameters).fit(X, y), []
+    message = pickle.dumps(model, protocol=5, buffer_callback=buffers.append)
+    twin = pickle.loads(message, buffers=[memoryview(b"-" + each.raw())[1:] for each in buffers])
+    assert_array_equal(twin.predict(Z), model.predict(Z))
+
+
 def test_a_pickle_loads_in_a_new_process_on_another_instruction_set(data, tmp_path, run_python):
     X, y, Z = data
     model = KernelRidge(kernel=RBF()).fit(X, y)

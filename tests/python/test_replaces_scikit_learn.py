@@ -40,6 +40,7 @@ def assert_same_model(X, y, Z, weights=None, **parameters):
     ids=repr,
 )
 @pytest.mark.filterwarnings("ignore:Singular matrix", "ignore:Can't check dok sparse")
+@pytest.mark.filterwarnings("ignore:The first chunk has")
 def test_check_estimator(model):
     results = check_estimator(model, on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 40

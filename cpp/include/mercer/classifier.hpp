@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <stdexcept>
 #include <utility>
 #include <vector>
 
@@ -22,8 +21,18 @@ struct ClassifierOptions : LossOptions {
     bool balance_classes = false;
 };
 
+namespace detail {
+
+// From decision_function's scores to a column for each class.
+MERCER_API void probabilities(const ConstView& scores, bool logarithms, const View& out);
+
+// The position of the class that one row of scores predicts.
+MERCER_API Index best_class(const ConstView& scores, Index row);
+
+}  // namespace detail
+
 // Immutable, like the Model in it.
-class Classifier {
+class MERCER_API Classifier {
   public:
     // Holds no fit; using it throws std::invalid_argument.
     Classifier() = default;
@@ -39,11 +48,9 @@ class Classifier {
     template <class X>
     [[nodiscard]] Eigen::VectorXi predict(const Eigen::DenseBase<X>& x,
                                           const Execution& execution = {}) const {
-        const auto scores = for_each_class(decision_function(x, execution));
+        const auto scores = decision_function(x, execution);
         return Eigen::VectorXi::NullaryExpr(scores.rows(), [&](Index i) {
-            Index best = 0;
-            scores.row(i).maxCoeff(&best);
-            return classes_[static_cast<std::size_t>(best)];
+            return classes_[static_cast<std::size_t>(detail::best_class(detail::view(scores), i))];
         });
     }
 
@@ -51,17 +58,17 @@ class Classifier {
     template <class X>
     [[nodiscard]] detail::MatrixFor<X> predict_proba(const Eigen::DenseBase<X>& x,
                                                      const Execution& execution = {}) const {
-        if (loss_ != Loss::logistic) {
-            throw std::invalid_argument("only the logistic loss gives probabilities");
-        }
-        const auto scores = for_each_class(decision_function(x, execution));
-        // In logarithms, so that a row which every class rejects still sums to 1.
-        auto logs =
-            (scores.array().min(detail::Real<X>(0)) - (-scores.array().abs()).exp().log1p()).eval();
-        logs.colwise() -= logs.rowwise().maxCoeff().eval();
-        const auto odds = logs.exp().eval();
-        return odds.colwise() / odds.rowwise().sum();
+        require_logistic();
+        const auto scores = decision_function(x, execution);
+        detail::MatrixFor<X> out(x.rows(), static_cast<Index>(classes_.size()));
+        detail::probabilities(detail::view(scores), false, detail::writable(out));
+        return out;
     }
+
+    // The same for one row, as in Model::predict.
+    void decision_function(const double* row, double* out) const { model_.predict(row, out); }
+    [[nodiscard]] int predict(const double* row) const;
+    void predict_proba(const double* row, double* out) const;
 
     // The labels that had any weight, in increasing order.
     [[nodiscard]] const std::vector<int>& classes() const { return classes_; }
@@ -75,15 +82,7 @@ class Classifier {
         : model_(std::move(model)), classes_(std::move(classes)), loss_(loss) {}
 
   private:
-    template <class Matrix>
-    static Matrix for_each_class(Matrix scores) {
-        if (scores.cols() > 1) {
-            return scores;
-        }
-        Matrix both(scores.rows(), 2);
-        both << -scores, scores;
-        return both;
-    }
+    void require_logistic() const;
 
     Model model_;
     std::vector<int> classes_;

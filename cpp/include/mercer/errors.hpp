@@ -32,6 +32,12 @@ class MERCER_API MemoryError : public std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
+// Not a model file, or one that is damaged, too new, or past a limit of the format.
+class MERCER_API FormatError : public std::runtime_error {
+  public:
+    using std::runtime_error::runtime_error;
+};
+
 // Execution::progress returned false.
 class MERCER_API Cancelled : public std::runtime_error {
   public:

@@ -13,5 +13,7 @@
 #include "mercer/min_kernel_ridge.hpp"
 #include "mercer/model.hpp"
 #include "mercer/ridge.hpp"
+#include "mercer/ridge_sums.hpp"
+#include "mercer/saved_model.hpp"
 #include "mercer/selection.hpp"
 #include "mercer/spectrum.hpp"

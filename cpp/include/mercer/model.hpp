@@ -64,6 +64,10 @@ class MERCER_API Model {
         return out;
     }
 
+    // One row of n_features() values to n_targets() values, with the same bits as in a batch. It
+    // runs on the calling thread, and takes its working space from the stack instead of the heap.
+    void predict(const double* row, double* out) const;
+
     // c, with a column for each target, and a row for each training point, or for each of support()
     // or centers() where there are any. Empty under other features.
     [[nodiscard]] Eigen::MatrixXd dual_coef() const { return copy(detail::ModelPart::dual_coef); }

@@ -17,7 +17,7 @@ PanelMatrix<T> pack_columns(const Matrix& columns) {
 }
 
 template <class T>
-void activate(Activation activation, MatrixOf<T>& values) {
+void activate(Activation activation, Eigen::Map<MatrixOf<T>> values) {
     if (activation == Activation::step) {
         values = (values.array() > 0).template cast<T>();
     } else if (activation == Activation::relu) {
@@ -63,7 +63,8 @@ void DrawnFeatures<T>::store(const ConstView& x, T* out, Index stride) const {
     } else {
         result.setConstant(amplitude_);
     }
-    MatrixOf<T> factors;
+    Scratch<T> storage(neurons_.empty() && bases_.empty() ? 0 : count_, x.rows);
+    Eigen::Map<MatrixOf<T>>& factors = storage;
     const auto apply_factors = [&] {
         if (columns_per_draw_ == 1) {
             result.array() *= factors.array();
@@ -74,7 +75,6 @@ void DrawnFeatures<T>::store(const ConstView& x, T* out, Index stride) const {
         }
     };
     for (const auto& [activation, directions] : neurons_) {
-        factors.resize(count_, x.rows);
         finite &=
             kernels.kernel_store(products_with(directions), row_major(factors.data(), count_));
         activate(activation, factors);

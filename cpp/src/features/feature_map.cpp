@@ -77,13 +77,13 @@ void multiply_features(Team& team, const FeatureState& features, const ConstView
     const Stage stage = features.stage("predicting", x.rows, times(4, targets));
     team.for_each(stage, ceil_div(x.rows, rows_per_task), [&](Index task) {
         const Index first = task * rows_per_task;
-        Matrix values = Matrix::Zero(std::min(rows_per_task, x.rows - first), targets);
+        Scratch<> values(std::min(rows_per_task, x.rows - first), targets);
         FeatureBlock<double> block(features, height, false);
         for (Index top = 0; top < values.rows(); top += height) {
             const Index rows = std::min(height, values.rows() - top);
             block.compute(team, rows_of(x, first + top, rows));
             microkernels<double>().multiply(rows, block.cols(), block.read(), targets, read(coef),
-                                            write(values, top));
+                                            {&values(top, 0), values.rows()});
         }
         sink.write(first, view(values));
     });

@@ -1,5 +1,6 @@
 #include "features/monomials.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -28,32 +29,44 @@ Indices columns_of(const KernelNode& node, Index features) {
 template <class Item>
 class Expansion {
   public:
+    // There are `count` monomials of the degree.
+    Expansion(Index variables, int degree, Index count)
+        : variables_(variables),
+          degree_(degree),
+          count_(count),
+          lists_(2 * count),
+          starts_(variables) {}
+
     template <class Multiply>
-    const std::vector<Item>& run(std::size_t variables, int degree, Item one, Multiply multiply) {
-        items_.assign(1, one);
-        starts_.assign(variables, 0);
-        for (int level = 1; level <= degree; ++level) {
-            std::swap(items_, lower_);
-            items_.clear();
-            for (std::size_t j = 0; j < variables; ++j) {
-                for (std::size_t i = std::exchange(starts_[j], items_.size()); i < lower_.size();
-                     ++i) {
-                    items_.push_back(multiply(j, level, lower_[i]));
+    const Item* run(Item one, Multiply multiply) {
+        Item* items = lists_.data();
+        Item* lower = items + count_;
+        items[0] = one;
+        Index size = 1;
+        std::fill_n(starts_.data(), variables_, 0);
+        for (int level = 1; level <= degree_; ++level) {
+            std::swap(items, lower);
+            const Index lower_size = std::exchange(size, 0);
+            for (Index j = 0; j < variables_; ++j) {
+                for (Index i = std::exchange(starts_[j], size); i < lower_size; ++i) {
+                    items[size++] = multiply(j, level, lower[i]);
                 }
             }
         }
-        return items_;
+        return items;
     }
 
   private:
-    std::vector<Item> items_;
-    std::vector<Item> lower_;
-    std::vector<std::size_t> starts_;
+    Index variables_;
+    int degree_;
+    Index count_;
+    Buffer<Item> lists_;
+    Buffer<Index> starts_;
 };
 
 struct Multinomial {
     double root;  // of the coefficient, which itself may overflow
-    std::size_t first_variable;
+    Index first_variable;
     int its_power;
 };
 
@@ -82,33 +95,36 @@ Monomials::Monomials(const KernelNode& node, Index features, double scale)
         root_gamma_ = std::sqrt(node.parameter);
     }
     root_coef0_ = std::sqrt(node.kind == KernelKind::constant ? node.parameter : node.coef0);
-    const auto multiply = [](std::size_t j, int level, const Multinomial& lower) {
+    const auto multiply = [](Index j, int level, const Multinomial& lower) {
         const int power = lower.first_variable == j ? lower.its_power + 1 : 1;
         return Multinomial{lower.root * std::sqrt(times(level) / power), j, power};
     };
-    Expansion<Multinomial> expansion;
-    const std::size_t variables = columns_.size() + (has_offset(node) ? 1 : 0);
-    for (const Multinomial& item : expansion.run(variables, degree_, {1, 0, 0}, multiply)) {
-        factors_.push_back(std::sqrt(scale) * item.root);
+    const auto width = static_cast<Index>(count(node, features));
+    Expansion<Multinomial> expansion(count_of(columns_) + (has_offset(node) ? 1 : 0), degree_,
+                                     width);
+    const Multinomial* const items = expansion.run({1, 0, 0}, multiply);
+    for (Index j = 0; j < width; ++j) {
+        factors_.push_back(std::sqrt(scale) * items[j].root);
     }
 }
 
 template <class T>
 void Monomials::store(const ConstView& x, T* out, Index stride) const {
-    const std::size_t offset = root_coef0_ > 0 ? 1 : 0;
-    std::vector<double> u(offset + columns_.size(), root_coef0_);
-    const auto multiply = [&u](std::size_t j, int, double lower) { return u[j] * lower; };
-    Expansion<double> expansion;
+    const Index offset = root_coef0_ > 0 ? 1 : 0;
+    const Index variables = offset + count_of(columns_);
+    const Buffer<double> u(variables);
+    u[0] = root_coef0_;
+    const auto multiply = [&u](Index j, int, double lower) { return u[j] * lower; };
+    Expansion<double> expansion(variables, degree_, degree_ == 1 ? 0 : width());
     bool finite = true;
     with_entries(x, [&](auto entries) {
         for (Index i = 0; i < x.rows; ++i, out += stride) {
-            for (std::size_t j = 0; j < columns_.size(); ++j) {
-                u[offset + j] = root_gamma_ * entries(i, columns_[j]);
+            for (Index j = 0; j < count_of(columns_); ++j) {
+                u[offset + j] = root_gamma_ * entries(i, at(columns_, j));
             }
-            const std::vector<double>& values =
-                degree_ == 1 ? u : expansion.run(u.size(), degree_, 1, multiply);
-            for (std::size_t j = 0; j < values.size(); ++j) {
-                out[j] = static_cast<T>(values[j] * factors_[j]);
+            const double* const values = degree_ == 1 ? u.data() : expansion.run(1, multiply);
+            for (Index j = 0; j < width(); ++j) {
+                out[j] = static_cast<T>(values[j] * at(factors_, j));
                 finite &= std::isfinite(out[j]);
             }
         }

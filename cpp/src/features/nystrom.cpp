@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
-#include <numeric>
 #include <utility>
 
 #include "features/feature_state.hpp"
@@ -15,12 +14,6 @@
 
 namespace mercer::detail {
 namespace {
-
-Indices first_indices(Index count) {
-    Indices all(static_cast<std::size_t>(count));
-    std::iota(all.begin(), all.end(), 0);
-    return all;
-}
 
 void reserve(const Program<double>& program, Index pivoted_rows, Index centers,
              const Execution& execution) {
@@ -186,6 +179,9 @@ FeatureMap assemble_nystrom(const Kernel& kernel, const ConstView& kept, const C
     require_data(factor, "the factor");
     require(factor.rows == kept.rows && factor.cols == kept.rows && kept.rows <= n_components,
             "the factor does not match the centres");
+    for (Index i = 0; i < factor.rows; ++i) {
+        require_positive(entry(factor, i, i), "the factor's diagonal");
+    }
     FeatureState state(kernel, kept.cols);
     state.program.check(kept, "centers");
     state.centers = to_matrix(kept);

@@ -10,6 +10,7 @@ namespace mercer {
 // Runs call(deliver), and returns what it delivered.
 template <class Call>
 Matrix receive(const char* name, Index rows, Index cols, Call call) {
+    const Arena suspended;  // the user's code may make a model, and keep it
     Matrix result;
     call([&](const ConstView& values) {
         require(values.rows == rows && values.cols == cols, name, " must have shape (", rows, ", ",

@@ -102,9 +102,10 @@ void Embedding::apply(const ConstView& points, Panels<T> out) const {
         }
     });
     if (!spectrum.empty()) {
-        const Vector roots = Eigen::Map<const Vector>(spectrum.data(), count_of(spectrum))
-                                 .cwiseSqrt()
-                                 .replicate(width() / count_of(spectrum), 1);
+        const Buffer<double> roots(width());
+        for (Index j = 0; j < width(); ++j) {
+            roots[j] = std::sqrt(at(spectrum, j % count_of(spectrum)));
+        }
         for_each_entry(out, points.rows, width(),
                        [&](T& value, Index, Index j) { value = static_cast<T>(value * roots[j]); });
     }

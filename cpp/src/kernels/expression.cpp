@@ -74,11 +74,7 @@ const char* KernelNode::name() const {
 }
 
 std::vector<Index> KernelNode::columns_among(Index features) const {
-    std::vector<Index> chosen = columns;
-    if (chosen.empty()) {
-        chosen.resize(static_cast<std::size_t>(features));
-        std::iota(chosen.begin(), chosen.end(), 0);
-    }
+    std::vector<Index> chosen = columns.empty() ? first_indices(features) : columns;
     for (const Index column : chosen) {
         require(column < features, "columns names column ", column, ", but X has ", features,
                 " features");

@@ -123,8 +123,9 @@ void cholesky(Team& team, Triangle<T>& a) {
 }
 
 void extend_cholesky(Team& team, Triangle<double>& a, const Triangle<double>& known) {
-    constexpr Index side = simd::block_multiple;  // the two may have different tiles
-    const Index blocks = known.size() / side;
+    constexpr Index side = simd::block_multiple;
+    // Other tiles sum in another order. Their size changes only a few times as a matrix grows.
+    const Index blocks = known.edge() == a.edge() ? known.size() / side : 0;
     const Index finished = blocks * side;
     team.for_each({"copying", times(finished, finished, 20)}, blocks, [&](Index task) {
         const Index row = task * side;

@@ -12,7 +12,7 @@ namespace mercer {
 template <class T>
 void cholesky(Team& team, Triangle<T>& a);
 
-// The same in O(n^2) for each new row, where `known` is the factor of A's first rows.
+// The same bits in O(n^2) for each new row, where `known` is the factor of A's first rows.
 void extend_cholesky(Team& team, Triangle<double>& a, const Triangle<double>& known);
 
 // Of L L'.

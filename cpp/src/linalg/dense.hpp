@@ -28,6 +28,19 @@ inline Matrix large_matrix(Index rows, Index cols) {
     return matrix;
 }
 
+// Zeros in a Buffer, for the paths that predict: an Eigen matrix would always use the heap.
+template <class T = double>
+class Scratch : private Buffer<T>, public Eigen::Map<MatrixOf<T>> {
+  public:
+    Scratch(Index height, Index width)
+        : Buffer<T>(height * width), Eigen::Map<MatrixOf<T>>(Buffer<T>::data(), height, width) {
+        this->setZero();
+    }
+
+    using Eigen::Map<MatrixOf<T>>::data;
+    using Eigen::Map<MatrixOf<T>>::operator[];
+};
+
 inline Matrix to_matrix(const ConstView& source) {
     Matrix matrix = large_matrix(source.rows, source.cols);
     with_entries(source, [&](auto entries) {

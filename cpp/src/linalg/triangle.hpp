@@ -94,6 +94,19 @@ class Triangle {
                                    [this](Index i) { return double{*read_from(i, i).data}; });
     }
 
+    // Calls visit(entry, row, col), on the diagonal tiles' upper halves too.
+    template <class Visit>
+    void for_each_stored(Visit visit) const {
+        for (Index row = 0; row < size_; row += edge_) {
+            for (Index col = 0; col <= row; col += edge_) {
+                const Panels<T> tile{buffer_.data() + offset(row / edge_, col / edge_),
+                                     edge_ * lanes<T>()};
+                for_each_entry(tile, std::min(edge_, size_ - row), std::min(edge_, size_ - col),
+                               [&](T& value, Index i, Index j) { visit(value, row + i, col + j); });
+            }
+        }
+    }
+
     // The whole matrix, if the diagonal tiles are whole.
     [[nodiscard]] Matrix symmetric() const {
         Matrix whole(size_, size_);
@@ -147,18 +160,6 @@ class Triangle {
 
     [[nodiscard]] Index offset(Index i, Index j) const {
         return (i * (i + 1) / 2 + j) * edge_ * edge_;
-    }
-
-    template <class Visit>
-    void for_each_stored(Visit visit) const {
-        for (Index row = 0; row < size_; row += edge_) {
-            for (Index col = 0; col <= row; col += edge_) {
-                const Panels<T> tile{buffer_.data() + offset(row / edge_, col / edge_),
-                                     edge_ * lanes<T>()};
-                for_each_entry(tile, std::min(edge_, size_ - row), std::min(edge_, size_ - col),
-                               [&](T& value, Index i, Index j) { visit(value, row + i, col + j); });
-            }
-        }
     }
 
     void pad(Index i, Index j, Index rows) {

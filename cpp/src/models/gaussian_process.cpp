@@ -58,9 +58,12 @@ Process finish(std::shared_ptr<ProcessState> process, const Basis& basis, const 
     state.how = Representation::choose(team, basis, data.x, targets);
     RowVector means;
     state.problem = targets.in_own_units(state.options.center_y, &means);
+    const auto use = [&](const FeatureMap& map) {
+        state.how.features = map;
+        state.kept_centers = to_matrix(view(map.state().centers), map.state().kept);
+    };
     if (state.how.features) {
-        const FeatureState& features = state.how.features->state();
-        state.kept_centers = to_matrix(view(features.centers), features.kept);
+        use(*state.how.features);
     }
     if (known_mean != nullptr) {
         state.mean = *known_mean;
@@ -92,6 +95,11 @@ Process finish(std::shared_ptr<ProcessState> process, const Basis& basis, const 
     Summary& summary = model->fit.summary;
     if (state.options.require_convergence) {
         require_converged(state, summary);
+    }
+    // A process that is restored knows only the centres that were kept, and must give the same
+    // bits.
+    if (state.how.features && state.how.features->state().factor) {
+        use(nystrom_at(state.how.features->state().kernel, view(model->centers), execution));
     }
     model->fit.intercept = means;
     summary.jitter = jitter;

@@ -16,6 +16,12 @@ const detail::ModelState& Model::state() const {
     return *state_;
 }
 
+void Model::predict(const double* row, double* out) const {
+    on_the_stack([&] {
+        detail::predict(state(), one_row(row, n_features()), one_row(out, n_targets()), {});
+    });
+}
+
 Index Model::n_features() const { return state().n_features; }
 Index Model::n_targets() const { return state().n_targets; }
 const Indices& Model::support() const { return state().support; }

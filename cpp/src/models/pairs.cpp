@@ -39,19 +39,23 @@ void ModelState::use_pairs(const Program<double>* program, const ConstView& poin
     n_features = given ? fit.dual_coef.rows() : program->features();
     evaluate = [parts = std::move(parts), classes, given](Team& team, const ConstView& x,
                                                           const RowSink& sink) {
-        std::vector<Matrix> sums;
-        for (const auto& [rows, model] : parts) {
-            const RowSink own{writable(sums.emplace_back(Matrix::Zero(x.rows, classes - 1)))};
+        Scratch<> sums(x.rows, classes * (classes - 1));
+        for (Index k = 0; k < classes; ++k) {
+            const auto& [rows, model] = at(parts, k);
+            auto columns = sums.middleCols(k * (classes - 1), classes - 1);
+            const RowSink own{writable(columns)};
             if (model && given) {
                 model->evaluate(team, view(to_matrix(x.transposed(), rows)).transposed(), own);
             } else if (model) {
                 model->evaluate(team, x, own);
             }
         }
-        Matrix values(x.rows, pair_count(classes));
+        const auto against = [&](Index own, Index other) {
+            return sums.col(own * (classes - 1) + column_against(own, other));
+        };
+        Scratch<> values(x.rows, pair_count(classes));
         for_each_pair(classes, [&](Index pair, Index first, Index second) {
-            values.col(pair) = at(sums, first).col(column_against(first, second)) +
-                               at(sums, second).col(column_against(second, first));
+            values.col(pair) = against(first, second) + against(second, first);
         });
         sink.write(0, view(values));
     };
@@ -70,10 +74,12 @@ void ModelState::count_votes(Index classes) {
         for (Index top = 0; top < x.rows; top += height) {
             const Index rows = std::min(height, x.rows - top);
             span.cover(times(top) / times(x.rows), times(top) / times(x.rows));
-            Matrix values(rows, pair_count(classes));
+            Scratch<> values(rows, pair_count(classes));
             pairs(team, rows_of(x, top, rows), {writable(values), fit.intercept.data()});
-            Eigen::ArrayXXd votes = Eigen::ArrayXXd::Zero(rows, classes);
-            Eigen::ArrayXXd margins = votes;
+            Scratch<> counts(rows, classes);
+            Scratch<> sums(rows, classes);
+            auto votes = counts.array();
+            auto margins = sums.array();
             for_each_pair(classes, [&](Index pair, Index first, Index second) {
                 const auto value = values.col(pair).array();
                 votes.col(first) += (value <= 0).cast<double>();
@@ -82,7 +88,7 @@ void ModelState::count_votes(Index classes) {
                 margins.col(second) += value;
             });
             votes += margins / (3 * (margins.abs() + 1));
-            RowSink{sink.out}.write(top, view(votes));
+            RowSink{sink.out}.write(top, view(counts));
         }
         span.finish();
     };

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <chrono>
 #include <iomanip>
-#include <numeric>
 #include <utility>
 
 #include "kernels/given_gram.hpp"
@@ -96,8 +95,7 @@ Fitted fit_exact(Team& team, const Kernel& kernel, const ConstView& x,
 // A Nystrom fit becomes an expansion over the centres that were kept, in the order they came in.
 void expand_over_centers(Team& team, const FeatureState& features, const Triangle<double>& factor,
                          ModelState& model) {
-    Indices order(features.kept.size());
-    std::iota(order.begin(), order.end(), 0);
+    Indices order = first_indices(count_of(features.kept));
     const Index* const kept = features.kept.data();
     std::sort(order.begin(), order.end(), [kept](Index a, Index b) { return kept[a] < kept[b]; });
     model.whitened_coef = std::exchange(model.fit.coef, {});

@@ -3,15 +3,16 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <new>
+#include <utility>
 
 namespace mercer {
 namespace {
 
-constexpr std::size_t cache_line = 64;
 constexpr std::size_t huge_page = std::size_t{2} << 20U;
 
-}  // namespace
+thread_local Arena* current_arena = nullptr;
 
 void* allocate_aligned(std::size_t bytes) {
     const std::size_t alignment = bytes >= 2 * huge_page ? huge_page : cache_line;
@@ -21,6 +22,32 @@ void* allocate_aligned(std::size_t bytes) {
     }
     advise_huge_pages(data, bytes);
     return data;
+}
+
+}  // namespace
+
+Arena::Arena(std::byte* memory, std::size_t bytes)
+    : next_(memory), left_(bytes), outer_(std::exchange(current_arena, this)) {}
+
+Arena::~Arena() { current_arena = outer_; }
+
+Arena::Block Arena::allocate(std::size_t bytes) {
+    Arena* const arena = current_arena;
+    if (arena == nullptr || bytes >= arena->left_) {
+        return {allocate_aligned(bytes), {nullptr, 0}};
+    }
+    const std::size_t taken = (bytes / cache_line + 1) * cache_line;
+    arena->left_ -= taken;
+    return {std::exchange(arena->next_, arena->next_ + taken), {arena, taken}};
+}
+
+void Arena::Release::operator()(void* data) const {
+    if (arena == nullptr) {
+        std::free(data);
+    } else if (static_cast<std::byte*>(data) + bytes == arena->next_) {  // the last one taken
+        arena->next_ -= bytes;
+        arena->left_ += bytes;
+    }
 }
 
 void advise_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] std::size_t bytes) {

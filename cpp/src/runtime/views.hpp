@@ -52,6 +52,12 @@ inline ConstView rows_of(const ConstView& view, Index first, Index count) {
     return subview(view, first, 0, count, view.cols);
 }
 
+template <class T>
+auto one_row(T* values, Index count) {
+    using Result = std::conditional_t<std::is_const_v<T>, ConstView, View>;
+    return Result{values, detail::precision_of<T>, 1, count, count, 1};
+}
+
 template <class Predicate>
 Indices indices_where(Index count, Predicate wanted) {
     Indices indices;

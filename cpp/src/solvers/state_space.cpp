@@ -133,9 +133,9 @@ RidgeSolution solve_state_space(Team& team, const Chain& chain, const SortedPoin
     return solution;
 }
 
-Matrix evaluate_chain(const Chain& chain, const Matrix& knots, const Matrix& numbers,
-                      const ConstView& x) {
-    Matrix values(x.rows, numbers.cols());
+Scratch<> evaluate_chain(const Chain& chain, const Matrix& knots, const Matrix& numbers,
+                         const ConstView& x) {
+    Scratch<> values(x.rows, numbers.cols());
     const Index n = knots.size();
     chain.dispatch([&](auto states) {
         constexpr int P = decltype(states)::value;

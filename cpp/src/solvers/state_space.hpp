@@ -20,7 +20,7 @@ RidgeSolution solve_state_space(Team& team, const Chain& chain, const SortedPoin
                                 const RidgeProblem& problem);
 
 // The fit at each entry of the column x, in O(log n) each: x.rows x targets.
-Matrix evaluate_chain(const Chain& chain, const Matrix& knots, const Matrix& numbers,
-                      const ConstView& x);
+Scratch<> evaluate_chain(const Chain& chain, const Matrix& knots, const Matrix& numbers,
+                         const ConstView& x);
 
 }  // namespace mercer

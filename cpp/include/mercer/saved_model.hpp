@@ -1,0 +1,152 @@
+// Models that Python's mercer.save wrote.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "mercer/detail/eigen.hpp"
+#include "mercer/detail/export.hpp"
+#include "mercer/execution.hpp"
+
+namespace mercer {
+namespace detail {
+
+struct SavedState;
+
+enum class Output : std::uint8_t {
+    predictions,
+    scores,
+    probabilities,
+    positions,  // among the labels
+    features,
+    variance,
+    covariance,
+};
+
+// The columns of that output for so many rows. Throws std::invalid_argument if there is none.
+MERCER_API Index output_width(const SavedState& model, Output output, Index rows);
+
+// `out` is row-major.
+MERCER_API void compute(const SavedState& model, Output output, const ConstView& x, const View& out,
+                        const Execution& execution);
+
+}  // namespace detail
+
+// An estimator or a transformer, with the scaler before it if it was saved in a pipeline. Its
+// methods are those of the Python class, and give the same bits on the same instruction set. One
+// that the class lacks throws std::invalid_argument.
+//
+// X is n x n_features(), as the saved object took it: raw rows, for a pipeline. It is immutable:
+// copies are cheap, and many threads may use one at once.
+class MERCER_API SavedModel {
+  public:
+    template <class T>
+    using Result = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+    // Holds no model; using it throws std::invalid_argument.
+    SavedModel() = default;
+
+    // The name of the Python class, such as "KernelRidge".
+    [[nodiscard]] const std::string& kind() const;
+
+    [[nodiscard]] Index n_features() const;
+
+    // The columns of a regressor's predict, a classifier's decision_function, or transform.
+    [[nodiscard]] Index n_outputs() const;
+
+    // X's columns, in order and in UTF-8. Empty unless it was fitted on named columns.
+    [[nodiscard]] const std::vector<std::string>& feature_names() const;
+
+    // A classifier's classes, as Python prints them, in the order of predict_proba's columns.
+    [[nodiscard]] const std::vector<std::string>& labels() const;
+
+    // A column for each target. A classifier gives one column of labels, if those are numbers.
+    template <class X>
+    [[nodiscard]] Result<detail::Real<X>> predict(const Eigen::DenseBase<X>& x,
+                                                  const Execution& execution = {}) const {
+        return result<detail::Real<X>>(detail::Output::predictions, x, execution);
+    }
+
+    template <class X>
+    [[nodiscard]] std::vector<std::string> predict_labels(const Eigen::DenseBase<X>& x,
+                                                          const Execution& execution = {}) const {
+        const Result<double> positions = result<double>(detail::Output::positions, x, execution);
+        std::vector<std::string> chosen(static_cast<std::size_t>(x.rows()));
+        for (std::size_t i = 0; i < chosen.size(); ++i) {
+            chosen[i] = labels()[static_cast<std::size_t>(positions.data()[i])];
+        }
+        return chosen;
+    }
+
+    template <class X>
+    [[nodiscard]] Result<detail::Real<X>> decision_function(const Eigen::DenseBase<X>& x,
+                                                            const Execution& execution = {}) const {
+        return result<detail::Real<X>>(detail::Output::scores, x, execution);
+    }
+
+    template <class X>
+    [[nodiscard]] Result<detail::Real<X>> predict_proba(const Eigen::DenseBase<X>& x,
+                                                        const Execution& execution = {}) const {
+        return result<detail::Real<X>>(detail::Output::probabilities, x, execution);
+    }
+
+    template <class X>
+    [[nodiscard]] Result<detail::Real<X>> transform(const Eigen::DenseBase<X>& x,
+                                                    const Execution& execution = {}) const {
+        return result<detail::Real<X>>(detail::Output::features, x, execution);
+    }
+
+    // A Gaussian process's, without the noise. The first call of either computes a factor.
+    template <class X>
+    [[nodiscard]] Eigen::VectorXd variance(const Eigen::DenseBase<X>& x,
+                                           const Execution& execution = {}) const {
+        return result<double>(detail::Output::variance, x, execution);
+    }
+
+    template <class X>
+    [[nodiscard]] Result<double> covariance(const Eigen::DenseBase<X>& x,
+                                            const Execution& execution = {}) const {
+        return result<double>(detail::Output::covariance, x, execution);
+    }
+
+    [[nodiscard]] double noise() const;
+
+    // One row of n_features() values to one row of those results, as in Model::predict.
+    void predict(const double* row, double* out) const;
+    [[nodiscard]] const std::string& predict_label(const double* row) const;
+    void decision_function(const double* row, double* out) const;
+    void predict_proba(const double* row, double* out) const;
+    void transform(const double* row, double* out) const;
+
+    // For the library's own use.
+    explicit SavedModel(std::shared_ptr<const detail::SavedState> state)
+        : state_(std::move(state)) {}
+    [[nodiscard]] const detail::SavedState& state() const;
+
+  private:
+    template <class T, class X>
+    [[nodiscard]] Result<T> result(detail::Output output, const Eigen::DenseBase<X>& x,
+                                   const Execution& execution) const {
+        const Index width = detail::output_width(state(), output, x.rows());
+        detail::check_result_size(x.rows(), width, detail::precision_of<T>, execution);
+        Result<T> out(x.rows(), width);
+        detail::compute(state(), output, detail::view(detail::stored(x)), detail::writable(out),
+                        execution);
+        return out;
+    }
+
+    std::shared_ptr<const detail::SavedState> state_;
+};
+
+// Throws FormatError, MemoryError, or std::system_error if the file cannot be read.
+[[nodiscard]] MERCER_API SavedModel load(const std::string& path, const Execution& execution = {});
+
+// The same from a file's bytes, which the model does not refer to afterwards.
+[[nodiscard]] MERCER_API SavedModel load_bytes(std::string_view bytes,
+                                               const Execution& execution = {});
+
+}  // namespace mercer

@@ -1,0 +1,100 @@
+"""Ridge regression on rows that come in parts: their sums, and the solve from those."""
+
+import time
+from typing import Any, TypedDict
+
+import numpy as np
+from scipy import sparse
+
+from mercer import _core
+from mercer._arrays import Array
+from mercer._features import Nystrom, RandomFeatures
+from mercer._regressor import fitted_attributes, ridge_options, warn_about
+from mercer._ridge_fits import Fit, solution_of
+from mercer._route import Route
+from mercer._rows import Rows
+from mercer.kernels import Kernel
+
+# The attributes that only a solve gives.
+SOLVED = ("X_fit_", "dual_coef_", "coef_", "intercept_", "rkhs_norm_", "summary_", "n_iter_")
+
+
+class Sums(TypedDict):
+    """The core's, as plain data."""
+
+    weight: float
+    means: Array
+    products: Array
+    flat: bool  # the one target has no axis
+    seconds: float
+
+
+class Stream(TypedDict):
+    """Fitted models pickle it, and copies share it: it is replaced, never changed."""
+
+    features: Nystrom | RandomFeatures
+    sums: Sums | None
+    route: Route  # with the alphas, how to solve
+    alphas: list[float]
+
+
+def sum_rows(stream: Stream, rows: Rows, resources: _core.Resources) -> Sums:
+    start = time.perf_counter()
+    features, x = stream["features"]._map_for(rows.x, resources)
+    sums = _core.sum_rows(features, rows._replace(x=x), resources)
+    return _plain(sums, rows.y.ndim == 1, time.perf_counter() - start)
+
+
+def add(stream: Stream, more: Sums | None, resources: _core.Resources) -> Stream:
+    sums = stream["sums"]
+    if sums is None or more is None:
+        return {**stream, "sums": sums or more}
+    start = time.perf_counter()
+    a, b = (_native(stream, each, resources) for each in (sums, more))
+    both = a.merged(b, resources)
+    seconds = sums["seconds"] + more["seconds"] + time.perf_counter() - start
+    return {**stream, "sums": _plain(both, sums["flat"], seconds)}
+
+
+def solve(stream: Stream, resources: _core.Resources) -> dict[str, Any]:
+    """The fitted attributes."""
+    features, sums, route = stream["features"], stream["sums"], stream["route"]
+    assert sums is not None
+    start = time.perf_counter() - sums["seconds"]
+    options = ridge_options(route, stream["alphas"])
+    model = _native(stream, sums, resources).solve(options, resources)
+    if isinstance(features, Nystrom):
+        order = np.argsort(features.center_indices_)
+        centers = features.centers_[order].astype(np.float64)
+        fit = Fit(solution_of(model, model.dual_coef()[order]), centers, model)
+    else:
+        fit = Fit(solution_of(model, model.coef()), None, model)
+    warn_about(fit, options)
+    return fitted_attributes(fit, features._fitted_kernel, route, sums["flat"], start)
+
+
+def same_features(first: Stream, second: Stream) -> bool:
+    a, b = first["features"], second["features"]
+    if type(a) is not type(b) or a.n_features_in_ != b.n_features_in_:
+        return False
+    # A callable's copies may not compare equal, but then the factors tell.
+    if isinstance(a._fitted_kernel, Kernel) and a._fitted_kernel != b._fitted_kernel:
+        return False
+    if isinstance(a, RandomFeatures):
+        return bool(a._draws == b._draws)
+    centers = (c.toarray() if sparse.issparse(c) else c for c in (a.centers_, b.centers_))
+    return np.array_equal(*centers) and np.array_equal(a._factor, b._factor)
+
+
+def _plain(sums: _core.RidgeSums, flat: bool, seconds: float) -> Sums:
+    weight, means, products = sums.parts()
+    return Sums(weight=weight, means=means.ravel(), products=products, flat=flat, seconds=seconds)
+
+
+def _native(stream: Stream, sums: Sums, resources: _core.Resources) -> _core.RidgeSums:
+    features = stream["features"]
+    if isinstance(features, Nystrom):
+        native = features._map_for(features.centers_, resources)[0]
+    else:
+        native = features._native
+    return _core.assemble_sums(native, sums["weight"], sums["means"], sums["products"])

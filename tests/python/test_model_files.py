@@ -1,0 +1,299 @@
+"""A saved model is the same model, in Python and in C++."""
+
+import datetime
+import decimal
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, KFold, RepeatedKFold
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+import mercer
+from examples import EVERY_KERNEL, SERIES, name, points, problem
+from mercer import (
+    GaussianProcess,
+    KernelClassifier,
+    KernelRegressor,
+    KernelRidge,
+    KernelRidgeCV,
+    Nystrom,
+    PolynomialMap,
+    RandomFeatures,
+)
+from mercer.kernels import RBF, ArcCosine, Linear, Matern, Polynomial
+
+NYSTROM = {"approximation": "nystrom", "n_components": 30, "random_state": 0}
+RANDOM = {"approximation": "random_features", "n_components": 30, "random_state": 2**64 - 1}
+FIXED = {"noise": 0.05, "optimize": False}
+PLAIN_KERNELS = [k for k in EVERY_KERNEL if "basis" not in repr(k)]
+SAVED = Path(__file__).parents[1] / "saved_models" / "version_1"
+
+# With the number of targets or classes.
+MODELS = [
+    *[(KernelRidge(0.1, kernel=k, fit_intercept=True), None) for k in PLAIN_KERNELS],
+    (KernelRidge(kernel="rbf"), 1),
+    (KernelRidge(np.arange(1.0, 12), kernel=RBF()), 11),
+    (KernelRidge(kernel=Matern(columns=[1])), 2),
+    (KernelRidge(kernel=RBF(), centers="rpcholesky", **NYSTROM), None),
+    (KernelRidge(kernel=RBF() * ArcCosine() + Polynomial(2), **RANDOM), 2),
+    (KernelRidge(kernel=RBF(), sampling="orthogonal", **RANDOM), None),
+    (KernelRidgeCV([0.1, 1], length_scales=[1, 2], cv=KFold(3), alpha_per_target=True), 2),
+    (KernelRegressor(loss="epsilon_insensitive"), None),
+    (KernelRegressor(loss="quantile", **NYSTROM), 2),
+    (KernelRegressor(kernel=Linear()), None),
+    (GaussianProcess(), None),
+    (GaussianProcess(RBF(), noise=0, optimize=False), 2),
+    (GaussianProcess(RBF(), solver="cg", **FIXED), None),
+    (GaussianProcess(Linear(), **FIXED), None),
+    (GaussianProcess(Matern(columns=[0]), **FIXED), None),
+    (GaussianProcess(RBF(), centers="rpcholesky", **FIXED, **NYSTROM), None),
+    (GaussianProcess(Polynomial(2), **FIXED, **NYSTROM), None),
+    (GaussianProcess(RBF(), **FIXED, **RANDOM), None),
+    *[(KernelClassifier(loss=s), k) for s in ("logistic", "hinge", "squared") for k in (2, 11)],
+    (KernelClassifier(loss="squared_hinge", kernel=Linear()), 3),
+    (KernelClassifier(loss="hinge", **NYSTROM), 4),
+    (KernelClassifier(**RANDOM), 3),
+    (Nystrom(n_components=20, random_state=0), None),
+    (Nystrom(Linear(), n_components=20, centers="rpcholesky", random_state=0), None),
+    (RandomFeatures(n_components=21), None),
+    (PolynomialMap(3), None),
+]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "modèl.mercer"
+
+
+def reloaded(model, path):
+    mercer.save(model, path)
+    return mercer.load(path)
+
+
+def serve(path, method, X):
+    """What a C++ program makes of the file."""
+    if "MERCER_SERVE" not in os.environ:
+        pytest.skip("tests/run builds the C++ program that this needs")
+    command = [os.environ["MERCER_SERVE"], path, method, X.dtype.str[1:]]
+    result = subprocess.run(command, input=X.tobytes(), capture_output=True)
+    if result.returncode:
+        raise RuntimeError(result.stderr.decode())
+    if method in ("feature_names", "predict_labels"):
+        return result.stdout.decode().splitlines()
+    return np.frombuffer(result.stdout, float if "variance" in method else X.dtype)
+
+
+def answers(model, X):
+    methods = ("predict", "decision_function", "predict_proba", "transform")
+    found = {method: getattr(model, method)(X) for method in methods if hasattr(model, method)}
+    if isinstance(model[-1] if isinstance(model, Pipeline) else model, GaussianProcess):
+        found["variance"] = model.predict(X, return_std=True)[1]
+        found["covariance"] = model.predict(X, return_cov=True)[1]
+    return found
+
+
+def assert_served(path, expected, X):
+    for method, values in expected.items():
+        served = serve(path, method, X)
+        if "variance" in method:
+            served = np.sqrt(served) if method == "variance" else served
+            values = values.reshape(len(served), -1)[:, 0]
+        assert_array_equal(served.astype(values.dtype), values.ravel(), err_msg=method)
+
+
+def assert_same(a, b):
+    if hasattr(a, "__getstate__") and hasattr(a, "get_params") and hasattr(a, "fit"):
+        assert type(a) is type(b)
+        a, b = a.__getstate__(), b.__getstate__()
+    if isinstance(a, dict):
+        assert type(a) is type(b)
+        assert a.keys() == b.keys()
+        a, b = [a[key] for key in a], [b[key] for key in a]
+    if isinstance(a, list | tuple):
+        for pair in zip(a, b, strict=True):
+            assert_same(*pair)
+    elif isinstance(a, np.ndarray | float):
+        assert_array_equal(a, b, strict=True)
+    else:
+        assert a == b or repr(a) == repr(b)
+
+
+@pytest.mark.filterwarnings("ignore:The system is singular")
+@pytest.mark.parametrize(("model", "count"), MODELS, ids=name)
+def test_every_model_comes_back_whole_with_the_same_bits(model, count, rng, path):
+    X, y, weights = problem(rng, 90, count, weighted=True)
+    model = clone(model)
+    if hasattr(model, "transform"):
+        model.fit(X.astype(np.float32))
+    else:
+        model.fit(X, 10 * (np.arange(90) % count) if is_classifier(model) else y, weights)
+    Z = points(rng, 7)
+    expected = {dtype: answers(model, Z.astype(dtype)) for dtype in (np.float64, np.float32)}
+    twin = reloaded(model, path)
+    assert_same(model, twin)
+    for dtype, values in expected.items():
+        assert_same(values, answers(twin, Z.astype(dtype)))
+    for dtype, values in expected.items():
+        assert_served(path, values, Z.astype(dtype))
+
+
+@pytest.mark.parametrize("sizes", [(5, 43, 48, 1), (150, 1, 41, 1, 60), (1530, 3, 10, 200)])
+def test_a_process_that_grew_keeps_the_bits_of_its_variance(sizes, rng, path):
+    model, Z = GaussianProcess(RBF(), **FIXED), points(rng, 5)
+    for size in sizes:
+        expected = answers(model.partial_fit(*problem(rng, size)), Z)
+        assert_same(expected, answers(reloaded(model, path), Z))
+    assert_served(path, expected, Z)
+
+
+@pytest.mark.parametrize("options", [{}, {"with_mean": False}, {"with_std": False}])
+@pytest.mark.parametrize(
+    "last",
+    [KernelRidge(kernel=RBF()), GaussianProcess(**FIXED), KernelClassifier(), PolynomialMap()],
+    ids=name,
+)
+def test_cpp_predicts_from_a_pipelines_raw_rows(last, options, data, path):
+    X, y, Z = data
+    columns = ["höhe", "007", "a b,c"]
+    X, Z = (pd.DataFrame(a * [1, 20, 0.1] + [3, -50, 1], columns=columns) for a in (X, Z))
+    model = Pipeline([("s", StandardScaler(**options)), ("p", "passthrough"), ("m", clone(last))])
+    twin = reloaded(model.fit(X, 1 * (y > 0)), path)
+    assert_same(answers(model, Z), answers(twin, Z))
+    assert (repr(twin), list(twin.feature_names_in_)) == (repr(model), columns)
+    with pytest.raises(ValueError, match="same order"):
+        answers(twin, Z[columns[::-1]])
+    assert serve(path, "feature_names", Z.to_numpy()) == columns
+    for rows in (Z, Z.astype(np.float32)):
+        assert_served(path, answers(model, rows), rows.to_numpy())
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.array(["007", "7", "é ü"]),
+        pd.Series(["no", "", "yes"], dtype="category").to_numpy(),
+        np.array([False, True]),
+        np.array([-1.0, 2.0], np.float32),
+        np.array([2**63 + 1, 2**63 + 2], np.uint64),
+        np.array([1, 2**70], object),
+        np.array([b"a", b"bc"]),
+        np.array(["2020-01-01", "2021-01-01"], "datetime64[D]"),
+        np.array([datetime.date(2020, 1, 1), datetime.date(2021, 1, 1)]),
+        np.array([decimal.Decimal("0.10"), decimal.Decimal(2)]),
+    ],
+    ids=name,
+)
+def test_labels_keep_their_type_and_their_text(labels, data, path):
+    X, _, Z = data
+    weights = dict.fromkeys(labels, 2)
+    model = KernelClassifier(0.01, class_weight=weights).fit(X, np.resize(labels, len(X)))
+    twin, expected = reloaded(model, path), model.predict(Z)
+    assert_array_equal(twin.predict(Z), expected, strict=True)
+    assert twin.class_weight == weights
+    texts = [label.decode() if isinstance(label, bytes) else str(label) for label in expected]
+    assert serve(path, "predict_labels", Z) == texts
+    if labels.dtype.kind not in "bf":
+        with pytest.raises(RuntimeError, match="use predict_labels"):
+            serve(path, "predict", Z)
+
+
+@pytest.mark.parametrize(("kernel", "store"), [("cosine", np.asarray), ("rbf", sparse.csr_array)])
+@pytest.mark.parametrize("kind", [KernelRidge, Nystrom])
+def test_scikit_learns_kernels_load_in_python_alone(kind, kernel, store, data, path):
+    X, y, Z = data
+    model = kind(kernel=kernel).fit(store(X), y)
+    assert_same(answers(model, Z), answers(reloaded(model, path), Z))
+    with pytest.raises(RuntimeError, match=f'kernel, "{kernel}", so it loads only in Python'):
+        serve(path, "predict", Z)
+
+
+@pytest.mark.parametrize("source", [np.random.RandomState, np.random.default_rng])
+def test_a_loaded_model_refits_as_the_original_does(source, data, path):
+    X, y, Z = data
+    kernel = RBF(np.float32([1, 2]), columns=range(2), bounds={"length_scale": (0.5, 4)})
+    folds = RepeatedKFold(n_splits=2, n_repeats=2, random_state=source(1).choice(9))
+    model = KernelRidgeCV(pd.Series([0.1, 1]), kernel=kernel, length_scales=(1, 2), cv=folds)
+    model.set_params(**NYSTROM | {"random_state": source(0)}).fit(X, y)
+    twin = reloaded(model, path)
+    assert twin.kernel == kernel
+    assert_array_equal(twin.fit(X, y).predict(Z), model.fit(X, y).predict(Z))
+
+
+def test_a_splitter_that_is_not_data_is_left_out_with_a_warning(data, path):
+    X, y, Z = data
+    model = KernelRidgeCV([1], length_scales=[1], cv=KFold(3).split(X)).fit(X, y)
+    with pytest.warns(UserWarning, match="cv is not plain data"):
+        twin = reloaded(model, path)
+    assert (twin.cv, model.cv is None) == (None, False)
+    assert_array_equal(twin.predict(Z), model.predict(Z))
+
+
+def my_kernel(a, b):
+    return a @ b
+
+
+class MyRidge(KernelRidge):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("model", "error", "words"),
+    [
+        (KernelRidge(kernel=my_kernel), ValueError, "callable kernel 'my_kernel'"),
+        (KernelRidge(kernel=RBF() + 2 * SERIES), ValueError, "Series kernel's callable 'three_f"),
+        (KernelRidge(kernel="precomputed"), ValueError, "precomputed kernel"),
+        (Nystrom("precomputed"), ValueError, "precomputed kernel"),
+        (KernelRidge(kernel_params={"f": print}), TypeError, "kernel_params: f: a callable"),
+        (MyRidge(), TypeError, "got MyRidge"),
+        (make_pipeline(MinMaxScaler(), KernelRidge()), TypeError, "MinMaxScaler then KernelRidge"),
+        (GridSearchCV(KernelRidge(), {}, cv=2), TypeError, "save its best_estimator_"),
+    ],
+    ids=name,
+)
+def test_what_cannot_be_saved_is_refused_by_name(model, error, words, path):
+    path.write_text("old")
+    with pytest.raises(error, match=words):
+        mercer.save(model.fit(np.eye(4), np.arange(4)), path)
+    assert [(file, file.read_text()) for file in path.parent.iterdir()] == [(path, "old")]
+
+
+def test_an_unfitted_model_is_refused(path):
+    with pytest.raises(NotFittedError):
+        mercer.save(KernelRidge(), path)
+
+
+def test_the_deepest_kernel_saves(data, path):
+    X, y, Z = data
+    kernel = RBF()
+    for _ in range(127):
+        kernel += Linear()
+    model = KernelRidge(kernel=kernel, **NYSTROM).partial_fit(X, y)
+    assert_array_equal(reloaded(model, path).predict(Z), model.predict(Z))
+    assert_served(path, answers(model, Z), Z)
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_files_of_format_version_1_still_give_their_predictions():
+    """Never regenerate these files: they stand for the models that users have saved."""
+    lines = [line.split() for line in (SAVED / "expected.txt").read_text().splitlines()]
+    assert {line[0] for line in lines} == {file.stem for file in SAVED.glob("*.mercer")}
+    for stem, *values in lines:
+        model = mercer.load(SAVED / f"{stem}.mercer")
+        found = answers(model, np.array([values[:3]], float))
+        if is_classifier(model):
+            assert str(found["predict"][0]) == values.pop()
+        main = next(found[m] for m in ("decision_function", "predict", "transform") if m in found)
+        actual = np.r_[main.ravel(), np.ravel(found.get("variance", []))[:1] ** 2]
+        assert_allclose(actual, np.array(values[3:], float), atol=1e-9, err_msg=stem)
+    stream = mercer.load(SAVED / "ridge_stream.mercer")
+    X = np.ones((1, 3))
+    assert stream.partial_fit(X, [5], 1e12).predict(X) == pytest.approx(5)
