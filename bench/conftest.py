@@ -74,10 +74,12 @@ class Comparison:
         """The answer of work that does its own timing."""
         return self.measure(work).answer
 
-    def measure(self, work: Callable[[], Work]) -> Outcome:
-        """One run, with no peer."""
+    def measure(self, work: Callable[[], Work], rounds: int = 1) -> Outcome:
+        """With no peer."""
         with closing(Side(work, {})) as side:
-            self._benchmark.pedantic(side.run, setup=side.prepare, teardown=side.collect)
+            self._benchmark.pedantic(
+                side.run, setup=side.prepare, teardown=side.collect, rounds=rounds
+            )
         return side.outcome
 
     def note(self, text: str) -> None:

@@ -19,6 +19,7 @@ class Work:
     answer: Callable[[Any], Any]  # a few numbers from run's result, to compare between sides
     prepare: Callable[[], object] = lambda: None
     calls: int = 1  # that one run makes
+    close: Callable[[], object] = lambda: None
 
 
 @dataclass
@@ -54,6 +55,7 @@ class Side:
         self.outcome.megabytes = max(self.outcome.megabytes, megabytes)
 
     def close(self) -> None:
+        self._process.submit(_Worker.close).result()
         self._process.shutdown()
 
 
@@ -87,6 +89,10 @@ class _Worker:
         extra = _megabytes("VmHWM") - cls.resident
         answer, cls.result = cls.work.answer(cls.result), None
         return max(extra, 0), answer
+
+    @classmethod
+    def close(cls) -> None:
+        cls.work.close()
 
 
 def _megabytes(key: str) -> float:

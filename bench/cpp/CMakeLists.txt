@@ -1,4 +1,4 @@
-add_library(mercer_probes MODULE factorisation.cpp peak.cpp)
+add_library(mercer_probes MODULE factorisation.cpp peak.cpp serving.cpp)
 mercer_configure(mercer_probes)
 target_include_directories(mercer_probes PRIVATE "${PROJECT_SOURCE_DIR}/cpp/src")
 target_link_libraries(mercer_probes PRIVATE mercer::mercer)
