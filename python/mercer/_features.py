@@ -120,11 +120,13 @@ class Nystrom(_Transformer):
     # These cannot be assigned, since the factor would no longer be theirs.
     @property
     def centers_(self) -> Any:
+        """The centres that were kept."""
         check_is_fitted(self)
         return self._centers
 
     @property
     def center_indices_(self) -> Array:
+        """Their rows in X, or in `centers` if that is an array."""
         check_is_fitted(self)
         return self._center_indices
 
@@ -276,6 +278,11 @@ class PolynomialMap(_Transformer):
         At least 0.
     max_memory, n_jobs, verbose
         As in `KernelRidge`.
+
+    Attributes
+    ----------
+    kernel_ : Polynomial
+    n_features_in_, feature_names_in_
     """
 
     _fitted_kernel: Polynomial

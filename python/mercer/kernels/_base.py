@@ -31,8 +31,14 @@ class Kernel(BaseEstimator, ABC):
     reached as an estimator's are, so `clone` and grid search work. Results are float32 if every
     input is float32, else float64. `n_jobs` and `max_memory` mean what they do in `KernelRidge`.
 
-    `bounds` limits tuning: {"period": "fixed", "length_scale": (0.1, 10)}. A parameter with many
-    values takes one pair, or a pair for each.
+    Parameters
+    ----------
+    columns : sequence of int, default=None
+        The positions of the features that the kernel acts on; None means all. `Constant`, sums and
+        products do not take it.
+    bounds : dict, default=None
+        Limits on tuning: {"period": "fixed", "length_scale": (0.1, 10)}. A parameter with many
+        values takes one pair, or a pair for each. In a sum or product, each part has its own.
     """
 
     __array_ufunc__ = None  # lets np.float64(2) * kernel reach __rmul__
@@ -56,10 +62,8 @@ class Kernel(BaseEstimator, ABC):
 
     def with_hyperparameters(self, values: ArrayLike) -> "Kernel":
         """A new kernel with these values, in the order of `hyperparameters`."""
-        numbers, count = (
-            as_reals(values, "values") if np.size(values) else [],
-            len(self._tunables()),
-        )
+        numbers = as_reals(values, "values") if np.size(values) else []
+        count = len(self._tunables())
         if len(numbers) != count:
             raise ValueError(
                 f"the kernel has {count} hyperparameters, but got {len(numbers)} values"
@@ -171,7 +175,15 @@ class ColumnKernel(_Leaf):
 
 
 class Constant(_Leaf):
-    """k(x, z) = constant_value, which is positive."""
+    """k(x, z) = constant_value.
+
+    Parameters
+    ----------
+    constant_value : float, default=1
+        Positive.
+    bounds
+        As in `Kernel`.
+    """
 
     _TUNED = ("constant_value",)
 

@@ -16,21 +16,45 @@ class _Plain(ColumnKernel):
 
 
 class Linear(_Plain):
-    """x . z"""
+    """x . z
+
+    Parameters
+    ----------
+    columns, bounds
+        As in `Kernel`.
+    """
 
     def _build_unrestricted(self) -> _core.Kernel:
         return _core.linear()
 
 
 class Min(_Plain):
-    """min(x, z), for one feature that is never negative: the covariance of Brownian motion."""
+    """min(x, z), for one feature that is never negative: the covariance of Brownian motion.
+
+    Parameters
+    ----------
+    columns, bounds
+        As in `Kernel`.
+    """
 
     def _build_unrestricted(self) -> _core.Kernel:
         return _core.min_kernel()
 
 
 class Polynomial(_Plain):
-    """(gamma x . z + coef0)^degree, for a whole degree >= 1, gamma > 0 and coef0 >= 0."""
+    """(gamma x . z + coef0)^degree
+
+    Parameters
+    ----------
+    degree : int
+        At least 1. It is not tuned.
+    gamma : float, default=1
+        Positive.
+    coef0 : float, default=1
+        At least 0.
+    columns, bounds
+        As in `Kernel`.
+    """
 
     _TUNED = ("gamma", "coef0")
 
@@ -63,6 +87,12 @@ class ArcCosine(_Plain):
 
     - order 0 (s is the step): 1 - t / pi
     - order 1 (s is ReLU): |x| |z| (sin t + (pi - t) cos t) / pi
+
+    Parameters
+    ----------
+    order : {0, 1}, default=1
+    columns, bounds
+        As in `Kernel`.
     """
 
     def __init__(

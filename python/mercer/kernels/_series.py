@@ -14,8 +14,14 @@ from mercer.kernels._bounds import Bounds
 class FourierSeries(ColumnKernel):
     """1 / c_0 + sum over m >= 1 of 2 cos(2 pi m (x - z)) / c_m, for one feature of period 1.
 
-    `penalties` lists c_0, c_1, ..., all positive. The squared norm of a function is the sum of
-    c_|m| |f_m|^2 over its Fourier coefficients.
+    The squared norm of a function is the sum of c_|m| |f_m|^2 over its Fourier coefficients.
+
+    Parameters
+    ----------
+    penalties : sequence of float
+        c_0, c_1, ..., all positive.
+    columns, bounds
+        As in `Kernel`.
     """
 
     _TUNED = ("penalties",)
@@ -33,10 +39,17 @@ class FourierSeries(ColumnKernel):
 
 
 class Series(ColumnKernel):
-    """sum_i eigenvalues_i phi_i(x) phi_i(z), with no eigenvalue negative and not all zero.
+    """sum_i eigenvalues_i phi_i(x) phi_i(z)
 
-    `basis(X)` takes a float64 block of rows, and returns phi_i of each row in column i. It is only
-    called on the thread that called mercer. To pickle the kernel, `basis` must pickle.
+    Parameters
+    ----------
+    eigenvalues : sequence of float
+        None negative, and not all zero.
+    basis : callable
+        Takes a float64 block of rows, and returns phi_i of each row in column i. It is only called
+        on the thread that called mercer. To pickle the kernel, `basis` must pickle.
+    columns, bounds
+        As in `Kernel`.
     """
 
     _TUNED = ("eigenvalues",)

@@ -1,8 +1,4 @@
-"""Kernels that depend only on x - z.
-
-`length_scale` is one positive number, or one for each feature that the kernel acts on, and
-p = |(x - z) / length_scale| in the Euclidean norm. `columns` lists the positions of those features.
-"""
+"""Kernels that depend only on x - z."""
 
 from typing import ClassVar
 
@@ -34,9 +30,16 @@ class _Stationary(ColumnKernel):
 
 
 class RBF(_Stationary):
-    """exp(-p^2 / 2), with p = |(x - z) / length_scale|.
+    """exp(-p^2 / 2), with p = |(x - z) / length_scale| in the Euclidean norm.
 
     scikit-learn's gamma is 1 / (2 length_scale^2).
+
+    Parameters
+    ----------
+    length_scale : float or sequence, default=1
+        Positive: one number, or one for each feature that the kernel acts on.
+    columns, bounds
+        As in `Kernel`.
     """
 
     def _build_unrestricted(self) -> _core.Kernel:
@@ -47,6 +50,13 @@ class Laplacian(_Stationary):
     """exp(-sum_j |x_j - z_j| / length_scale_j).
 
     scikit-learn's gamma is 1 / length_scale. For the Euclidean norm, use `Matern` with nu = 0.5.
+
+    Parameters
+    ----------
+    length_scale : float or sequence, default=1
+        Positive: one number, or one for each feature that the kernel acts on.
+    columns, bounds
+        As in `Kernel`.
     """
 
     def _build_unrestricted(self) -> _core.Kernel:
@@ -59,6 +69,15 @@ class Matern(_Stationary):
     - nu = 0.5: exp(-s)
     - nu = 1.5: (1 + s) exp(-s)
     - nu = 2.5: (1 + s + s^2 / 3) exp(-s)
+
+    Parameters
+    ----------
+    length_scale : float or sequence, default=1
+        Positive: one number, or one for each feature that the kernel acts on.
+    nu : {0.5, 1.5, 2.5}, default=1.5
+        Larger is smoother. It is not tuned.
+    columns, bounds
+        As in `Kernel`.
     """
 
     def __init__(
@@ -77,7 +96,17 @@ class Matern(_Stationary):
 
 
 class RationalQuadratic(_Stationary):
-    """(1 + p^2 / (2 shape))^-shape, with p = |(x - z) / length_scale|."""
+    """(1 + p^2 / (2 shape))^-shape, with p = |(x - z) / length_scale|.
+
+    Parameters
+    ----------
+    length_scale : float or sequence, default=1
+        Positive: one number, or one for each feature that the kernel acts on.
+    shape : float, default=1
+        Positive; scikit-learn's alpha. As it grows, the kernel tends to `RBF`.
+    columns, bounds
+        As in `Kernel`.
+    """
 
     _TUNED = ("length_scale", "shape")
 
@@ -100,6 +129,15 @@ class Periodic(_Stationary):
     """exp(-2 sum_j sin^2(pi (x_j - z_j) / period) / length_scale_j^2).
 
     The sum runs feature by feature, which keeps the kernel positive definite in any dimension.
+
+    Parameters
+    ----------
+    length_scale : float or sequence, default=1
+        Positive: one number, or one for each feature that the kernel acts on.
+    period : float, default=1
+        Positive, and the same for every feature.
+    columns, bounds
+        As in `Kernel`.
     """
 
     _TUNED = ("length_scale", "period")

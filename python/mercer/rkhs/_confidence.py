@@ -12,6 +12,8 @@ from mercer.rkhs._information import information_gain
 
 
 class Band(NamedTuple):
+    """What `confidence_band` gives: a bound on either side of f, for each row of Z."""
+
     lower: Array
     upper: Array
 
