@@ -9,7 +9,8 @@ from sklearn.utils.metaestimators import available_if
 
 from mercer import _core, _labels
 from mercer._arrays import Array, Data, as_columns, as_points, as_weights
-from mercer._loss_model import Basis, LossModel
+from mercer._loss_model import LossModel
+from mercer._operands import Basis
 from mercer._parameters import as_choice
 from mercer._rows import Rows
 from mercer._runtime import DEFAULT_RESOURCES
@@ -164,9 +165,8 @@ class KernelClassifier(ClassifierMixin, LossModel):
         """Of one function of an exact vote, for each row of X_fit_."""
         first, second = (side[pair] for side in np.triu_indices(len(self.classes_), 1))
         own, coef = self.support_classes_, self.dual_coef_
-        coefficients: Array = (own == first) * coef[:, second - 1] + (own == second) * coef[
-            :, first
-        ]
+        against_second, against_first = coef[:, second - 1], coef[:, first]
+        coefficients: Array = (own == first) * against_second + (own == second) * against_first
         return coefficients
 
     def _assemble(self) -> _core.Model:

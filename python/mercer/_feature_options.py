@@ -1,14 +1,12 @@
 """The parameters that choose centres or random features, for models and transformers alike."""
 
-from numbers import Integral
 from typing import Any, TypedDict
 
-import numpy as np
-from sklearn.utils import assert_all_finite, check_random_state
+from sklearn.utils import assert_all_finite
 
 from mercer import _core, _pairwise
 from mercer._arrays import Data, as_points, require_same_columns
-from mercer._parameters import as_choice, as_whole
+from mercer._parameters import as_choice, as_seed, as_whole
 from mercer.kernels import Kernel
 
 _CENTERS = {"uniform": _core.Centers.uniform, "rpcholesky": _core.Centers.rpcholesky}
@@ -58,17 +56,3 @@ def given_centers(centers: Data, kernel: Kernel | _pairwise.Pairwise, X: Data, w
     if points.shape[1] != width:
         raise ValueError(f"centers has {points.shape[1]} features, but X has {width}")
     return points
-
-
-def as_seed(random_state: Any) -> int:
-    # A whole number is the seed itself, so that C++ makes the same draws from it.
-    if isinstance(random_state, Integral):
-        if not 0 <= int(random_state) < 2**64:
-            raise ValueError(f"random_state must be from 0 to 2**64 - 1, got {random_state}")
-        return int(random_state)
-    if not isinstance(random_state, np.random.Generator | np.random.RandomState | None):
-        raise TypeError(
-            f"random_state must be None, a whole number or a NumPy generator, got {random_state!r}"
-        )
-    source = check_random_state(None) if random_state is None else random_state
-    return int.from_bytes(source.bytes(8), "little")

@@ -14,12 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 from mercer import _core, _pairwise, _sampling
 from mercer._arrays import Array, Data, to_dense
 from mercer._estimator import ShowsKernel, describe_features
-from mercer._feature_options import as_seed
 from mercer._likelihood import Evidence
 from mercer._operands import require_gram_matrix
-from mercer._parameters import as_count, as_finite, as_flag
+from mercer._parameters import as_count, as_finite, as_flag, as_generator
 from mercer._regressor import Regressor, fitted_attributes, ridge_options, warn_about
-from mercer._ridge_fits import Fit, solution_of
+from mercer._ridge_fits import Fit, fit_of
 from mercer._route import Route
 from mercer._rows import Rows
 from mercer._tuning import tune
@@ -204,7 +203,7 @@ class GaussianProcess(Regressor, ShowsKernel):
 
         They take a matrix of rows x rows. For many rows, use `sample_functions`.
         """
-        count, random = as_count(n_samples, "n_samples"), _generator(random_state)
+        count, random = as_count(n_samples, "n_samples"), as_generator(random_state)
         mean = self._evaluate(X)
         with self._resources() as resources:
             size = 24 * (len(mean) ** 2 + mean.size * count)
@@ -235,7 +234,7 @@ class GaussianProcess(Regressor, ShowsKernel):
         with self._resources() as resources:
             total = counts[0] * np.size(self.intercept_)
             return _sampling.draw_functions(
-                mean, process, total, counts[1], _generator(random_state), resources
+                mean, process, total, counts[1], as_generator(random_state), resources
             )
 
     def log_marginal_likelihood(
@@ -311,7 +310,7 @@ def _check_before_tuning(rows: Rows, route: Route, resources: _core.Resources) -
 def _resolve(kernel: Any, rows: Rows, variance: float) -> Kernel | _pairwise.Pairwise:
     if kernel is None:
         return variance * RBF(_core.median_distance(rows.x, rows.weights))
-    resolved = _pairwise.resolve_kernel(kernel, None, 3, 1, None, rows.x)
+    resolved = _pairwise.resolve_with_defaults(kernel, rows.x)
     if not isinstance(resolved, Kernel) and not _pairwise.is_precomputed(resolved):
         raise ValueError(f"a Gaussian process takes a kernel from mercer.kernels, not {kernel!r}")
     require_gram_matrix(resolved, rows.x)
@@ -321,9 +320,8 @@ def _resolve(kernel: Any, rows: Rows, variance: float) -> Kernel | _pairwise.Pai
 def _fit_of(process: _core.Process, route: Route) -> Fit:
     model = process.mean()
     if route["approximation"] == "random_features":
-        return Fit(solution_of(model, model.coef()), None, model)
-    centers = process.rows()[0] if route["approximation"] is None else model.centers()
-    return Fit(solution_of(model, model.dual_coef()), centers, model)
+        return fit_of(model, None)
+    return fit_of(model, process.rows()[0] if route["approximation"] is None else model.centers())
 
 
 def _warn_about_jitter(jitter: float, noise: float) -> None:
@@ -333,7 +331,3 @@ def _warn_about_jitter(jitter: float, noise: float) -> None:
             UserWarning,
             stacklevel=3,
         )
-
-
-def _generator(random_state: Any) -> np.random.Generator:
-    return np.random.default_rng(as_seed(random_state))

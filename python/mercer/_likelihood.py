@@ -8,6 +8,7 @@ import numpy as np
 from mercer import _core, _pairwise
 from mercer._arrays import Array
 from mercer._feature_options import feature_options
+from mercer._operands import Basis, basis_of
 from mercer._regressor import ridge_options
 from mercer._route import Route
 from mercer._rows import Rows
@@ -70,9 +71,6 @@ class Evidence:
             and _core.has_chain(kernel._build(), self.rows.x.shape[1])
         )
 
-    def _basis(self, kernel: Kernel | _pairwise.Pairwise) -> _core.Kernel | _core.FeatureMap | None:
-        if not isinstance(kernel, Kernel):
-            return None
-        if self.centers is None:
-            return kernel._build()
-        return _core.nystrom_at(kernel._build(), self.centers, self.resources)
+    def _basis(self, kernel: Kernel | _pairwise.Pairwise) -> Basis:
+        native = kernel._build() if isinstance(kernel, Kernel) else None
+        return basis_of(native, self.centers, self.resources)

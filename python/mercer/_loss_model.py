@@ -9,11 +9,12 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from mercer import _core, _operands, _pairwise
-from mercer._arrays import Array, Data, to_dense
+from mercer._arrays import Array, Data
 from mercer._estimator import ShowsKernel, describe_features
+from mercer._operands import Basis
 from mercer._parameters import as_choice, as_flag, as_real
 from mercer._regressor import fitted_attributes
-from mercer._ridge_fits import Fit, solution_of
+from mercer._ridge_fits import fit_of
 from mercer._route import Routed, follow, kernel_or_default
 from mercer._rows import Rows
 from mercer.kernels import Kernel
@@ -23,8 +24,6 @@ _SOLVERS = {
     "dual": _core.LossSolver.dual,
     "newton": _core.LossSolver.newton,
 }
-
-Basis = _core.Kernel | _core.FeatureMap | None
 
 # Fits in the core. It also gives the attributes that are the estimator's own.
 Solve = Callable[[Basis, Rows, _core.Resources], tuple[_core.Model, dict[str, Any]]]
@@ -50,41 +49,24 @@ class LossModel(Routed, ShowsKernel):
         with self._resources() as resources:
             kernel = kernel_or_default(self.kernel, rows, resources)
             given = self._given_centers(kernel, X, rows)
-            basis, x = self._for_core(kernel, rows.x, given, resources)
+            native, x, at = _operands.for_fit(
+                kernel, rows.x, given, options.approximation, resources
+            )
+            basis = _operands.basis_of(native, at, resources)
             held = 0 if x is rows.x else x.nbytes
             model, own = solve(basis, rows._replace(x=x), resources.beside(held))
 
         if self.approximation == "random_features":
-            coef, centers = model.coef(), None
+            centers = None
         elif self.approximation == "nystrom":
-            coef, centers = model.dual_coef(), _operands.kept_centers(model, kernel, rows.x, given)
+            centers = _operands.kept_centers(model, kernel, rows.x, given)
         else:
             support = own["support_"] = np.array(model.support(), dtype=np.intp)
             points = x if isinstance(kernel, Kernel) else rows.x
-            coef = model.dual_coef()
             centers = support if _pairwise.is_precomputed(kernel) else points[support]
-        fit = Fit(solution_of(model, coef), centers, model)
+        fit = fit_of(model, centers)
         fit.solution.summary.update(_core.certificate(model))
         if not fit.solution.summary["converged"]:
             warnings.warn(_core.explain_gap(model, options), ConvergenceWarning, stacklevel=3)
-        flat = rows.y.ndim == 1 and coef.shape[1] == 1
+        flat = rows.y.ndim == 1 and fit.solution.coef.shape[1] == 1
         self._keep(features | own | fitted_attributes(fit, kernel, route, flat, start), model)
-
-    def _for_core(
-        self,
-        kernel: Kernel | _pairwise.Pairwise,
-        points: Any,
-        given: Any,
-        resources: _core.Resources,
-    ) -> tuple[Basis, Array]:
-        if self.approximation == "nystrom":
-            _operands.require_gram_matrix(kernel, points)
-            core = _operands.for_core(kernel, points, given, resources)
-            if core.centers is None:
-                return core.kernel, core.points
-            return _core.nystrom_at(core.kernel, core.centers, resources), core.points
-        if self.approximation == "random_features":
-            _pairwise.with_random_features(kernel)
-        if isinstance(kernel, Kernel):
-            return kernel._build(), to_dense(points, "X", resources)
-        return None, _pairwise.training_matrix(kernel, points, 0, resources)

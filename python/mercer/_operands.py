@@ -1,12 +1,12 @@
-"""A kernel, points and centres in the form that the core's Nystrom features take.
+"""A kernel, points and centres in the form that the core takes.
 
-The core has no formula for some of scikit-learn's kernels, and reads no sparse rows. It then works
-on row numbers, and calls back for each block of values. Given centres count down from -1.
+The core has no formula for some of scikit-learn's kernels, and reads no sparse rows. An exact fit
+then gets the whole matrix. Nystrom works on row numbers, and calls back for each block of values.
+Given centres count down from -1.
 """
 
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -16,12 +16,38 @@ from mercer import _core, _pairwise
 from mercer._arrays import Array, to_dense
 from mercer.kernels import Kernel
 
+# What a model is a sum of. None means that the rows hold the kernel's values.
+Basis: TypeAlias = _core.Kernel | _core.FeatureMap | None
 
-@dataclass(frozen=True)
-class Operands:
+
+class Operands(NamedTuple):
     kernel: _core.Kernel
     points: Array
     centers: Array | None
+
+
+def for_fit(
+    kernel: Kernel | _pairwise.Pairwise,
+    points: Any,
+    centers: Any,
+    approximation: _core.Approximation,
+    resources: _core.Resources,
+) -> tuple[_core.Kernel | None, Array, Array | None]:
+    """As `for_core`, or no kernel and its whole matrix where an exact fit needs that."""
+    if approximation == _core.Approximation.random_features:
+        _pairwise.with_random_features(kernel)
+    if isinstance(kernel, Kernel) or approximation == _core.Approximation.nystrom:
+        require_gram_matrix(kernel, points)
+        return for_core(kernel, points, centers, resources)
+    return None, _pairwise.training_matrix(kernel, points, 0, resources), None
+
+
+def basis_of(
+    kernel: _core.Kernel | None, centers: Array | None, resources: _core.Resources
+) -> Basis:
+    if kernel is None or centers is None:
+        return kernel
+    return _core.nystrom_at(kernel, centers, resources)
 
 
 def for_core(
@@ -39,14 +65,14 @@ def for_core(
         return Operands(entries, numbers, columns)
 
     def values(x: Array, z: Array) -> Array:
-        blocks = (_pairwise.as_finite_float64(rows_at(n, points, centers)) for n in (x, z))
+        blocks = (_pairwise.as_finite_float64(_rows_at(n, points, centers)) for n in (x, z))
         return _pairwise.evaluate(kernel, *blocks)
 
     negative = None if centers is None else -1.0 - np.arange(centers.shape[0])[:, None]
     return Operands(_core.block_kernel(values, False), numbers, negative)
 
 
-def rows_at(numbers: Array, points: Any, centers: Any) -> Any:
+def _rows_at(numbers: Array, points: Any, centers: Any) -> Any:
     """A copy of the rows that these numbers stand for: all of them points, or all centres."""
     rows = numbers.ravel().astype(np.intp)
     return points[rows] if rows[0] >= 0 else centers[-1 - rows]
@@ -60,7 +86,7 @@ def kept_centers(
         return model.centers()
     if _pairwise.is_precomputed(kernel):
         return model.centers().ravel().astype(np.intp)
-    return rows_at(model.centers(), points, given)
+    return _rows_at(model.centers(), points, given)
 
 
 def require_gram_matrix(kernel: Kernel | _pairwise.Pairwise, matrix: Any) -> None:

@@ -60,6 +60,11 @@ def resolve_kernel(
     return {"metric": name, "filter_params": True, "gamma": gamma, "degree": degree, "coef0": coef0}
 
 
+def resolve_with_defaults(kernel: Any, points: Any) -> kernels.Kernel | Pairwise:
+    """For a caller that has no gamma, degree or coef0: a name takes scikit-learn's defaults."""
+    return resolve_kernel(kernel, None, 3, 1, None, points, keep_sparse=False)
+
+
 def _native_kernel(name: str, gamma: float, degree: float, coef0: float) -> kernels.Kernel | None:
     if name == "linear":
         return kernels.Linear()

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from numbers import Real
-from typing import TypeVar
+from numbers import Integral, Real
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils import check_random_state
 
 T = TypeVar("T")
 
@@ -81,3 +82,21 @@ def as_choice(value: object, name: str, choices: Mapping[str, T]) -> T:
         return choices[value]
     error = ValueError if isinstance(value, str) else TypeError
     raise error(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
+
+
+def as_seed(random_state: Any) -> int:
+    # A whole number is the seed itself, so that C++ makes the same draws from it.
+    if isinstance(random_state, Integral):
+        if not 0 <= int(random_state) < 2**64:
+            raise ValueError(f"random_state must be from 0 to 2**64 - 1, got {random_state}")
+        return int(random_state)
+    if not isinstance(random_state, np.random.Generator | np.random.RandomState | None):
+        raise TypeError(
+            f"random_state must be None, a whole number or a NumPy generator, got {random_state!r}"
+        )
+    source = check_random_state(None) if random_state is None else random_state
+    return int.from_bytes(source.bytes(8), "little")
+
+
+def as_generator(random_state: Any) -> np.random.Generator:
+    return np.random.default_rng(as_seed(random_state))

@@ -28,11 +28,18 @@ def fit_ridge(
     kernel: Kernel | _pairwise.Pairwise, points: Any, given: Any, problem: Problem
 ) -> Fit:
     """`given` is the caller's own centres, or None."""
-    if problem.options.approximation == _core.Approximation.random_features:
-        return _fit_on_random_features(_pairwise.with_random_features(kernel), points, problem)
-    if problem.options.approximation == _core.Approximation.nystrom:
-        return _fit_on_centers(kernel, points, given, problem)
-    return _fit_exactly(kernel, points, problem)
+    y, weights, options, resources = problem
+    if options.approximation == _core.Approximation.none:
+        return _fit_exactly(kernel, points, problem)
+    native, x, centers = _operands.for_fit(kernel, points, given, options.approximation, resources)
+    if native is None or centers is None:
+        model = _core.fit_ridge(native, x, *problem)
+    else:
+        _core.check_ridge_problem(points.shape[0], y, weights, options)
+        model = _core.fit_ridge_on(_core.nystrom_at(native, centers, resources), x, *problem)
+    if options.approximation == _core.Approximation.random_features:
+        return fit_of(model, None)
+    return fit_of(model, _operands.kept_centers(model, kernel, points, given))
 
 
 def _fit_exactly(kernel: Kernel | _pairwise.Pairwise, points: Any, problem: Problem) -> Fit:
@@ -48,25 +55,9 @@ def _fit_exactly(kernel: Kernel | _pairwise.Pairwise, points: Any, problem: Prob
     return Fit(solution, points if _pairwise.is_precomputed(kernel) else points.copy(), model)
 
 
-def _fit_on_centers(
-    kernel: Kernel | _pairwise.Pairwise, points: Any, given: Any, problem: Problem
-) -> Fit:
-    y, weights, options, resources = problem
-    _operands.require_gram_matrix(kernel, points)
-    core = _operands.for_core(kernel, points, given, resources)
-    if core.centers is None:
-        model = _core.fit_ridge(core.kernel, core.points, *problem)
-    else:
-        _core.check_ridge_problem(points.shape[0], y, weights, options)
-        features = _core.nystrom_at(core.kernel, core.centers, resources)
-        model = _core.fit_ridge_on(features, core.points, *problem)
-    centers = _operands.kept_centers(model, kernel, points, given)
-    return Fit(solution_of(model, model.dual_coef()), centers, model)
-
-
-def _fit_on_random_features(kernel: Kernel, points: Any, problem: Problem) -> Fit:
-    model = _core.fit_ridge(kernel._build(), to_dense(points, "X", problem.resources), *problem)
-    return Fit(solution_of(model, model.coef()), None, model)
+def fit_of(model: _core.Model, centers: Any) -> Fit:
+    coef = model.coef() if centers is None else model.dual_coef()
+    return Fit(solution_of(model, coef), centers, model)
 
 
 def solution_of(model: _core.Model, coef: Array) -> Solution:

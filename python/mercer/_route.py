@@ -80,7 +80,7 @@ def follow(route: Route, options: _core.RidgeOptions | _core.LossOptions) -> Non
 def kernel_or_default(
     kernel: Any, rows: Rows, resources: _core.Resources
 ) -> Kernel | _pairwise.Pairwise:
-    """None means an RBF kernel at the median distance. A name takes scikit-learn's defaults."""
+    """None means an RBF kernel at the median distance."""
     if kernel is None:
         kernel = RBF(_core.median_distance(to_dense(rows.x, "X", resources), rows.weights))
-    return _pairwise.resolve_kernel(kernel, None, 3, 1, None, rows.x, keep_sparse=False)
+    return _pairwise.resolve_with_defaults(kernel, rows.x)

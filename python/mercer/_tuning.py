@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from mercer import _core, _pairwise
-from mercer._feature_options import as_seed, draw_features
+from mercer._feature_options import draw_features
 from mercer._likelihood import Evidence
-from mercer._parameters import as_count, as_finite, as_flag
+from mercer._parameters import as_count, as_finite, as_flag, as_seed
 from mercer._tuner import Tuner
 from mercer.kernels import Kernel
 from mercer.kernels._bounds import Tunable, as_limits

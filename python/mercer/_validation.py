@@ -45,16 +45,11 @@ class Validation:
         resources: _core.Resources,
     ) -> None:
         self._folds, self._options, self._resources = folds, options, resources
-        self._native: _core.Kernel | None = None
-        self._centers: Array | None = None
-        if options.approximation == _core.Approximation.random_features:
-            _pairwise.with_random_features(kernel)
-        _operands.require_gram_matrix(kernel, rows.x)
-        if isinstance(kernel, Kernel) or options.approximation == _core.Approximation.nystrom:
-            core = _operands.for_core(kernel, rows.x, centers, resources)
-            x, self._native, self._centers = core.points, core.kernel, core.centers
-        else:
-            x = _pairwise.training_matrix(kernel, rows.x, 0, resources)
+        self._native, x, self._centers = _operands.for_fit(
+            kernel, rows.x, centers, options.approximation, resources
+        )
+        if self._native is None:  # the core may only see the folds' parts of it
+            _operands.require_gram_matrix(kernel, x)
         self._rows = rows._replace(x=x)
         if x is not rows.x:
             self._resources = resources.beside(x.nbytes)
@@ -72,9 +67,7 @@ class Validation:
     def errors(self, kernel: Kernel | _pairwise.Pairwise, alphas: Array) -> Array:
         """Weighted mean squares, alphas x targets."""
         native = kernel._build() if isinstance(kernel, Kernel) else self._native
-        basis: _core.Kernel | _core.FeatureMap | None = native
-        if native is not None and self._centers is not None:
-            basis = _core.nystrom_at(native, self._centers, self._resources)
+        basis = _operands.basis_of(native, self._centers, self._resources)
         if self._folds is None:
             path = list(alphas), self._options, self._resources
             return _core.validation_errors(basis, self._rows, None, *path)

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mercer._arrays import Array, Data, require_same_columns
-from mercer._feature_options import as_seed
 from mercer._gaussian_process import GaussianProcess
-from mercer._parameters import as_choice, as_count, as_finite, as_flag
+from mercer._parameters import as_choice, as_count, as_finite, as_flag, as_generator
 from mercer.bandit import _acquisitions
 from mercer.bandit._domains import Box, Candidates, Score, first_unknown
 from mercer.kernels import Constant, Kernel, Matern
@@ -82,7 +81,7 @@ class Optimizer:
             raise ValueError("pass either bounds or candidates")
         if not isinstance(kernel, Kernel | None):
             raise TypeError(f"kernel must be a kernel from mercer.kernels or None, got {kernel!r}")
-        self._random = np.random.default_rng(as_seed(random_state))
+        self._random = as_generator(random_state)
         self._domain = (
             Candidates(candidates, self._random) if bounds is None else Box(bounds, self._random)
         )

@@ -8,6 +8,7 @@ from sklearn.utils import assert_all_finite
 
 from mercer import _core, _operands, _pairwise
 from mercer._arrays import Array, Data, as_columns, as_points, require_same_columns, to_dense
+from mercer._estimator import ShowsKernel
 from mercer._predictor import Predictor
 from mercer._runtime import DEFAULT_RESOURCES
 from mercer.kernels import Kernel
@@ -21,16 +22,15 @@ class Support(NamedTuple):
     @classmethod
     def of(cls, kernel: Any, X: Data, name: str = "X") -> "Support":
         points = plain_points(X, name)
-        resolved = _pairwise.resolve_kernel(kernel, None, 3, 1, None, points)
+        resolved = _pairwise.resolve_with_defaults(kernel, points)
         _operands.require_gram_matrix(resolved, points)
         return cls(resolved, points, names_of(X))
 
     def for_core(self) -> tuple[_core.Kernel, Array]:
-        core = _operands.for_core(self.kernel, self.points, None, DEFAULT_RESOURCES)
-        return core.kernel, core.points
+        return _operands.for_core(self.kernel, self.points, None, DEFAULT_RESOURCES)[:2]
 
 
-class Expansion(Predictor):
+class Expansion(Predictor, ShowsKernel):
     """sum_j c_j k(., x_j), as plain data. It owns a copy of the points."""
 
     _names: Any

@@ -1,6 +1,5 @@
 """Functions in the space of a kernel."""
 
-import copy
 import math
 import pickle
 from collections.abc import Callable
@@ -80,8 +79,7 @@ class Function:
     @property
     def kernel(self) -> Any:
         """A copy, or the name or function of one that the core lacks."""
-        kernel = self._expansion._fitted_kernel
-        return copy.deepcopy(kernel) if isinstance(kernel, Kernel) else kernel["metric"]
+        return self._expansion.kernel_
 
     @property
     def points(self) -> Array:

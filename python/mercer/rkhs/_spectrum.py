@@ -11,8 +11,7 @@ from scipy import linalg
 
 from mercer import _core
 from mercer._arrays import Array, Data, as_weights
-from mercer._feature_options import as_seed
-from mercer._parameters import as_count, as_counts, as_positive
+from mercer._parameters import as_count, as_counts, as_generator, as_positive
 from mercer._runtime import use_resources
 from mercer.kernels import Series
 from mercer.rkhs._expansion import Expansion, Support, plain_vector
@@ -102,7 +101,7 @@ class Spectrum:
         with self._functions._resources() as resources:
             size = 24 * count * len(self._weights)
             _core.check_memory(size, f"Drawing {count} functions", "Lower n_samples", resources)
-        z = np.random.default_rng(as_seed(random_state)).standard_normal((terms, count))
+        z = as_generator(random_state).standard_normal((terms, count))
         return self._combined(terms, np.sqrt(self._eigenvalues[:terms, None]) * z)(X)
 
     def to_kernel(self, n_terms: int | None = None) -> Series:
