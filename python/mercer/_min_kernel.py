@@ -31,9 +31,9 @@ def min_kernel_ridge(
     -------
     alpha : float64 array of shape (n,)
         The coefficients (G + regularization I)^-1 targets, in the order of `points`.
-    predict : function
+    predict : callable
         Maps a number in [0, 1] to a float, and an array to an array of the same shape. Later
-        changes to `alpha` or to the inputs do not affect it.
+        changes to `alpha` or to the inputs do not affect it. It pickles.
 
     Raises
     ------
@@ -47,16 +47,30 @@ def min_kernel_ridge(
     if x.ndim != 1 or y.ndim != 1:
         raise ValueError("matching nonempty sample vectors required")
     alpha, fitted = _core.min_kernel_ridge(x, y, penalty, DEFAULT_RESOURCES)
+    # Copied only now that the solver's working space is free, so that the peak is no higher.
+    return alpha, _Prediction(fitted, (x.copy(), y.copy(), penalty))
 
-    def predict(value: Any) -> Any:
+
+class _Prediction:
+    """The fitted f, at a number in [0, 1] or at each entry of an array."""
+
+    def __init__(self, fitted: _core.PiecewiseLinear, problem: tuple[Array, Array, float]) -> None:
+        self._fitted, self._problem = fitted, problem
+
+    def __call__(self, value: Any) -> Any:
         if np.ndim(value) == 0:
-            return fitted.at(float(value))
+            return self._fitted.at(float(value))
         values = _as_float64(value)
-        return fitted.map(values.ravel(), DEFAULT_RESOURCES).reshape(values.shape)
+        return self._fitted.map(values.ravel(), DEFAULT_RESOURCES).reshape(values.shape)
 
-    return alpha, predict
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _fit_again, self._problem
+
+
+def _fit_again(points: Array, targets: Array, regularization: float) -> Callable[[Any], Any]:
+    """Pickles name this function."""
+    return min_kernel_ridge(points, targets, regularization)[1]
 
 
 def _as_float64(values: ArrayLike) -> Array:
-    # No copy is needed: the core only reads, and keeps its own sorted copy.
     return np.require(np.asarray(values, dtype=np.float64), requirements="A")

@@ -1,3 +1,4 @@
+import pickle
 from decimal import Decimal
 from fractions import Fraction
 
@@ -133,3 +134,12 @@ def test_nothing_is_shared_with_the_caller():
     assert_allclose(alpha, [-4 / 7, 16 / 7])
     alpha[:], points[:], targets[:] = 0, 0, 0
     assert predict(0.25) == pytest.approx(3 / 7)
+
+
+def test_the_function_pickles_whatever_becomes_of_its_inputs(rng):
+    points, targets, grid = rng.random(50).round(1), rng.normal(size=50), np.linspace(0, 1, 33)
+    alpha, predict = min_kernel_ridge(points, targets, 1e-12)
+    points[:] = targets[:] = alpha[:] = 0
+    twin = pickle.loads(pickle.dumps(predict))
+    assert_array_equal(twin(grid), predict(grid))
+    assert twin(0.3) == predict(0.3) != 0
