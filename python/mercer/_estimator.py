@@ -22,6 +22,17 @@ STATE_VERSION = 1
 _CORE_COPIES = ("_native", "_process")
 
 
+class Versioned:
+    """For an object that is not an estimator: its pickles carry the version too."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_state_version": STATE_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        _require_known_version(self.__dict__.pop("_state_version", 1))  # the earliest have none
+
+
 class Estimator(BaseEstimator):
     """The fitted state is plain data. `_native`, the core's copy, is rebuilt from it on demand."""
 
@@ -70,8 +81,7 @@ class Estimator(BaseEstimator):
         return {**state, "_state_version": STATE_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["_state_version"] > STATE_VERSION:
-            raise ValueError("this model was saved by a newer mercer; upgrade mercer to load it")
+        _require_known_version(state["_state_version"])
         # Parameters that are newer than the pickle take their defaults.
         parameters = inspect.signature(type(self)).parameters.values()
         defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
@@ -102,6 +112,11 @@ class ShowsKernel(Estimator):
         check_is_fitted(self)
         kernel = self._fitted_kernel
         return copy.deepcopy(kernel) if isinstance(kernel, Kernel) else kernel["metric"]
+
+
+def _require_known_version(version: int) -> None:
+    if version > STATE_VERSION:
+        raise ValueError("this model was saved by a newer mercer; upgrade mercer to load it")
 
 
 def _aligned(value: Any) -> Any:

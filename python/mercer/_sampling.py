@@ -7,6 +7,7 @@ from scipy.linalg import lapack
 
 from mercer import _core
 from mercer._arrays import Array, Data, to_dense
+from mercer._estimator import Versioned
 from mercer._feature_options import draw_features, fix_draws
 from mercer._predictor import Predictor
 from mercer.kernels import Kernel
@@ -37,7 +38,7 @@ class Term(Predictor):
         return term
 
 
-class SampledFunctions:
+class SampledFunctions(Versioned):
     """Posterior draws. Calling this with X gives their values, shaped as by `sample_y`.
 
     It pickles, and stays the same when the model that gave it is fitted again.

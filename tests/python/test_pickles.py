@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 from examples import SERIES, name
-from mercer import KernelRidge
+from mercer import GaussianProcess, KernelRidge, bandit, rkhs
 from mercer.kernels import RBF, Linear, Matern
 
 MODELS = [
@@ -119,3 +119,22 @@ def test_parameters_newer_than_a_pickle_take_their_defaults():
     assert model.tol is None
     with pytest.raises(ValueError, match="newer mercer"):
         model.__setstate__({**state, "_state_version": 2**20})
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda X, y: rkhs.Function(RBF(), X, y),
+        lambda X, y: rkhs.spectrum(RBF(), X),
+        lambda X, y: bandit.Optimizer(candidates=X),
+        lambda X, y: GaussianProcess(optimize=False).fit(X, y).sample_functions(),
+    ],
+    ids=["function", "spectrum", "optimizer", "sampled functions"],
+)
+def test_other_objects_refuse_a_newer_pickle_too(make):
+    original = make(np.eye(3), np.arange(3))
+    assert vars(pickle.loads(pickle.dumps(original))).keys() == vars(original).keys()
+    state = original.__getstate__()
+    state["_state_version"] += 1
+    with pytest.raises(ValueError, match="newer mercer"):
+        copy.copy(original).__setstate__(state)

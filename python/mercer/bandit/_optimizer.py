@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mercer._arrays import Array, Data, require_same_columns
+from mercer._estimator import Versioned
 from mercer._gaussian_process import GaussianProcess
 from mercer._parameters import as_choice, as_count, as_finite, as_flag, as_generator
 from mercer.bandit import _acquisitions
@@ -21,11 +22,13 @@ _LEAST_NOISE = 1e-10
 
 
 class History(NamedTuple):
+    """What an `Optimizer` was told, in order: a row of X and an entry of y for each value."""
+
     X: Array
     y: Array
 
 
-class Optimizer:
+class Optimizer(Versioned):
     """Chooses where to evaluate a costly function next: `ask` for a point, then `tell` its value.
 
     It may be pickled at any time, and then goes on as it would have.
@@ -57,6 +60,14 @@ class Optimizer:
         The values to gather evenly before the model is trusted; None is 2 n_features + 2.
     random_state, n_jobs
         As in `KernelRidge`.
+
+    Attributes
+    ----------
+    x : array of shape (n_features,)
+    fun : float
+        The best point so far, and its value.
+    history : History
+    model : GaussianProcess
     """
 
     def __init__(

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from mercer import _core, _pairwise
 from mercer._arrays import Array, Data, require_same_columns
 from mercer._classifier import KernelClassifier
+from mercer._estimator import Versioned
 from mercer._parameters import as_count, as_finite
 from mercer._predictor import Predictor
 from mercer._ridge_fits import Problem, fit_ridge
@@ -21,11 +22,18 @@ from mercer.kernels import Kernel
 from mercer.rkhs._expansion import Expansion, Support, plain_points, plain_vector, stable_forms
 
 
-class Function:
+class Function(Versioned):
     """f = sum_j coefficients[j] k(., points[j]).
 
     Call it with rows of points. Functions of one kernel add and subtract, and numbers scale them.
     It never changes, and it pickles if its kernel does.
+
+    Parameters
+    ----------
+    kernel : Kernel, str or callable
+        As in `KernelRidge`, but not "precomputed".
+    points : array of shape (n, n_features)
+    coefficients : array of shape (n,)
     """
 
     __array_ufunc__ = None  # lets np.float64(2) * f reach __rmul__
@@ -83,13 +91,16 @@ class Function:
 
     @property
     def points(self) -> Array:
+        """Read-only, in float64."""
         return self._expansion.support.points
 
     @property
     def coefficients(self) -> Array:
+        """One for each point; read-only."""
         return self._expansion.dual_coef_
 
     def __call__(self, X: Data) -> Array:
+        """The value at each row."""
         return self._expansion(X)
 
     def inner(self, other: "Function") -> float:

@@ -11,6 +11,7 @@ from scipy import linalg
 
 from mercer import _core
 from mercer._arrays import Array, Data, as_weights
+from mercer._estimator import Versioned
 from mercer._parameters import as_count, as_counts, as_generator, as_positive
 from mercer._runtime import use_resources
 from mercer.kernels import Series
@@ -18,7 +19,7 @@ from mercer.rkhs._expansion import Expansion, Support, plain_vector
 from mercer.rkhs._function import Function
 
 
-class Spectrum:
+class Spectrum(Versioned):
     """The eigenpairs that `spectrum` found. It never changes, and it pickles if its kernel does.
 
     Attributes
@@ -214,6 +215,8 @@ def spectrum(
     tol : float, default=1e-6
         Of a few, each pair's residual over its eigenvalue, which bounds that one's relative error.
         A residual of 2e-14 times the first eigenvalue is rounding, and always passes.
+    max_memory, n_jobs, verbose
+        As in `KernelRidge`.
     """
     support = Support.of(kernel, X)
     rows = len(support.points)
