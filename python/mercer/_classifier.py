@@ -185,7 +185,5 @@ class KernelClassifier(ClassifierMixin, LossModel):
             self.support_classes_.tolist(),
         )
 
-    def _from_kernel_values(self, block: Array) -> Array:
-        if self._votes():
-            return self._native.predict(block, DEFAULT_RESOURCES)
-        return super()._from_kernel_values(block)
+    def _core_takes_blocks(self) -> bool:
+        return self._votes() or super()._core_takes_blocks()

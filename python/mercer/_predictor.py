@@ -92,12 +92,13 @@ class Predictor(Estimator):
                 return self._native.predict(points, resources)
             size = 16 * points.shape[0] * self.dual_coef_[0].size
             _core.check_memory(size, "The result", "Pass fewer rows at a time", resources)
-        blocks = _pairwise.row_blocks(kernel, points, self.X_fit_)
-        values = np.concatenate([self._from_kernel_values(block) for _, block in blocks])
-        predictions: Array = values.astype(points.dtype, copy=False)
-        return predictions
+            blocks = (block for _, block in _pairwise.row_blocks(kernel, points, self.X_fit_))
+            if self._core_takes_blocks():
+                parts = [self._native.predict(block, resources) for block in blocks]
+            else:
+                parts = [block @ self.dual_coef_ + self.intercept_ for block in blocks]
+        return np.concatenate(parts).astype(points.dtype, copy=False)
 
-    def _from_kernel_values(self, block: Array) -> Array:
-        # The block is NumPy's already, and copying it into the core would double the time.
-        values: Array = block @ self.dual_coef_ + self.intercept_
-        return values
+    def _core_takes_blocks(self) -> bool:
+        # scikit-learn's kernels keep BLAS's threads busy, and the core's would compete with them.
+        return _pairwise.is_precomputed(self._fitted_kernel)

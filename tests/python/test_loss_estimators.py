@@ -262,3 +262,17 @@ def test_grid_search_and_a_change_of_representation(four):
 def test_check_estimator(model):
     results = estimator_checks.check_estimator(model, on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 40
+
+
+@pytest.mark.parametrize("approximation", [None, "nystrom"])
+def test_the_kept_columns_of_a_precomputed_matrix_go_through_the_core(approximation, four):
+    X, _, Z = four
+    model = KernelRegressor(loss="epsilon_insensitive", kernel="precomputed", n_components=30)
+    model.set_params(approximation=approximation, random_state=0).fit(RBF()(X), X[:, :2])
+    values = RBF()(Z, X)
+    expected = values[:, model.X_fit_] @ model.dual_coef_ + model.intercept_
+    predictions = model.set_params(n_jobs=1).predict(values)
+    assert_allclose(predictions, expected, atol=1e-10)
+    twin = pickle.loads(pickle.dumps(model)).set_params(n_jobs=2)
+    assert_array_equal(twin.predict(sparse.csr_array(values)), predictions)
+    assert_array_equal(twin.predict(values[:1]), predictions[:1])
