@@ -12,7 +12,7 @@ from mercer.rkhs._information import information_gain
 
 
 class Band(NamedTuple):
-    """What `confidence_band` gives: a bound on either side of f, for each row of Z."""
+    """What `confidence_band` gives: a `lower` and an `upper` bound on f, for each row of Z."""
 
     lower: Array
     upper: Array
