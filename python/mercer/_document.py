@@ -2,7 +2,7 @@
 
 import os
 import secrets
-import shutil
+import stat
 import struct
 import zlib
 from collections.abc import Iterator
@@ -49,9 +49,10 @@ def replacing(path: Path) -> Iterator[Path]:
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     try:
-        if target.exists():
-            shutil.copymode(target, draft)
+        mode = stat.S_IMODE((target if target.exists() else draft).stat().st_mode)
+        draft.chmod(0o600)  # the old file may be private, or read-only
         yield draft
+        draft.chmod(mode)
         os.replace(draft, target)
     finally:
         draft.unlink(missing_ok=True)

@@ -56,8 +56,9 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _read(path: str | os.PathLike[str], context: str) -> Any:
+    name = os.fsencode(path)
     try:
-        kind, root = _core.read_document(os.fsencode(path))
+        kind, root = _core.read_document(name)
         estimator, scaler, outline = (decode(root[n]) for n in ("estimator", "scaler", "pipeline"))
         if kind != "model" or type(estimator).__name__ not in ESTIMATORS:
             raise ValueError("the file holds no model")

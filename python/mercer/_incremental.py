@@ -4,6 +4,7 @@ import warnings
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils.metaestimators import available_if
 
 from mercer import _core, _pairwise, _stream
@@ -48,6 +49,9 @@ class IncrementalRidge(Regressor):
         `fit` keeps no sums, so a `partial_fit` after it warns and starts afresh.
         """
         if _has_no_rows(X) and _has_no_rows(y):
+            if self._stream is not None and self._stream["sums"] is not None:
+                stream = self._continued(self._stream, *self._how_to_solve())
+                self._keep_stream(stream, self._columns())
             return self
         rows = self._rows(X, y, sample_weight)
         route, alphas = self._how_to_solve()
@@ -147,20 +151,24 @@ class IncrementalRidge(Regressor):
             )
         features.fit(points)
         if nystrom:
-            vars(features).pop("_native", None)  # so that it orders its centres as a copy would
+            features.__dict__.pop("_native", None)  # so that it orders its centres as a copy would
         return Stream(features=features, sums=None, route=route, alphas=alphas)
 
     def _continued(self, stream: Stream, route: Route, alphas: list[float]) -> Stream:
-        first, old = stream["route"], stream["features"]._fitted_kernel
-        new = self._resolve_kernel(np.empty((0, stream["features"].n_features_in_)))
+        first, features = stream["route"], stream["features"]
+        empty = np.empty((0, features.n_features_in_))
+        like = empty if isinstance(features._fitted_kernel, Kernel) else sparse.csr_matrix(empty)
+        own_centers = isinstance(features, Nystrom) and not isinstance(self.centers, str)
         if (
-            (isinstance(old, Kernel) and old != new)
+            not _stream.same_kernel(features._fitted_kernel, self._resolve_kernel(like))
             or first["approximation"] != route["approximation"]
             or first["draws"]["n_components"] != route["draws"]["n_components"]
+            or features.get_params().get("sampling", self.sampling) != self.sampling
+            or (own_centers and not _stream.same_points(features.centers, self.centers))
         ):
             raise ValueError(
-                "kernel, approximation and n_components cannot change after the first rows; "
-                "clone the estimator to start afresh"
+                "kernel, approximation, n_components, centers and sampling cannot change after "
+                "the first rows; clone the estimator to start afresh"
             )
         return {**stream, "route": {**route, "draws": first["draws"]}, "alphas": alphas}
 

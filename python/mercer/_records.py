@@ -90,7 +90,7 @@ def encode(value: Any) -> Any:
         if all(type(key) is str for key in value):
             return _record("Bunch" if kind is Bunch else "dict", value)
         return _record("mapping", {"keys": list(value), "values": list(value.values())})
-    if isinstance(value, np.ndarray) or hasattr(value, "to_numpy"):
+    if isinstance(value, np.ndarray) or (hasattr(value, "to_numpy") and np.ndim(value)):
         return _encode_array(np.asarray(value))
     if sparse.issparse(value):
         rows = value.tocsr()

@@ -7,10 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from mercer import _core
-from mercer._arrays import Array
+from mercer._arrays import Array, Data
 from mercer._features import Nystrom, RandomFeatures
+from mercer._pairwise import Pairwise
 from mercer._regressor import fitted_attributes, ridge_options, warn_about
-from mercer._ridge_fits import Fit, solution_of
+from mercer._ridge_fits import Fit, fit_of, solution_of
 from mercer._route import Route
 from mercer._rows import Rows
 from mercer.kernels import Kernel
@@ -68,7 +69,7 @@ def solve(stream: Stream, resources: _core.Resources) -> dict[str, Any]:
         centers = features.centers_[order].astype(np.float64)
         fit = Fit(solution_of(model, model.dual_coef()[order]), centers, model)
     else:
-        fit = Fit(solution_of(model, model.coef()), None, model)
+        fit = fit_of(model, None)
     warn_about(fit, options)
     return fitted_attributes(fit, features._fitted_kernel, route, sums["flat"], start)
 
@@ -77,13 +78,21 @@ def same_features(first: Stream, second: Stream) -> bool:
     a, b = first["features"], second["features"]
     if type(a) is not type(b) or a.n_features_in_ != b.n_features_in_:
         return False
-    # A callable's copies may not compare equal, but then the factors tell.
-    if isinstance(a._fitted_kernel, Kernel) and a._fitted_kernel != b._fitted_kernel:
+    if not same_kernel(a._fitted_kernel, b._fitted_kernel):
         return False
     if isinstance(a, RandomFeatures):
         return bool(a._draws == b._draws)
-    centers = (c.toarray() if sparse.issparse(c) else c for c in (a.centers_, b.centers_))
-    return np.array_equal(*centers) and np.array_equal(a._factor, b._factor)
+    return same_points(a.centers_, b.centers_) and np.array_equal(a._factor, b._factor)
+
+
+def same_kernel(first: Kernel | Pairwise, second: Kernel | Pairwise) -> bool:
+    """Any two callables count as the same, since the copies of one may not compare equal."""
+    own_code = (isinstance(each, dict) and callable(each["metric"]) for each in (first, second))
+    return all(own_code) or bool(first == second)
+
+
+def same_points(*both: Data) -> bool:
+    return np.array_equal(*(each.toarray() if sparse.issparse(each) else each for each in both))
 
 
 def _plain(sums: _core.RidgeSums, flat: bool, seconds: float) -> Sums:

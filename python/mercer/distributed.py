@@ -72,7 +72,8 @@ def predict(model: Any, X: Any) -> Any:
     """`model.predict(X)`, lazily, for a fitted mercer model or a pipeline that ends in one.
 
     An array gives an array. A DataFrame gives a Series, or a DataFrame with a column for each
-    target, on X's index.
+    target, on X's index. Before assigning that to a table read from Parquet, set
+    `dask.config.set({"optimization.tune.active": False})`, or Dask may misalign the two.
     """
     from dask.delayed import delayed
 
@@ -87,13 +88,18 @@ def predict(model: Any, X: Any) -> Any:
     if is_classifier(last):
         empty = last.classes_[:0]
     else:
-        empty = np.empty((0, *np.shape(last.intercept_)), as_points(example, "X").dtype)
+        if isinstance(model, Pipeline):  # its first steps may take text
+            single = np.asarray(example).dtype == np.float32
+        else:
+            single = as_points(example, "X").dtype == np.float32
+        empty = np.empty((0, *np.shape(last.intercept_)), np.float32 if single else np.float64)
 
     light = copy.copy(last).set_params(n_jobs=1, verbose=False)
     for name in ("_stream", "_fitted_rows"):  # large, and of no use to a prediction
         vars(light).pop(name, None)
     if isinstance(model, Pipeline):
-        light = Pipeline([*model.steps[:-1], (model.steps[-1][0], light)])
+        light = Pipeline([*copy.deepcopy(model.steps[:-1]), (model.steps[-1][0], light)])
+        light.set_params(**{name: 1 for name in light.get_params() if name.endswith("__n_jobs")})
     shared = delayed(light, traverse=False)  # once in the graph, not once in each task
     if not hasattr(X, "chunks"):
         meta = _predicted(example.iloc[:0], light, empty)
@@ -138,7 +144,10 @@ def _partitions(X: Any, y: Any, weights: Any) -> list[tuple[Any, Any, Any]]:
     columns.append([weights] * count if shared else delayed_parts(weights, "sample_weight"))
     for name, parts in zip(("y", "sample_weight"), columns[1:], strict=True):
         if len(parts) != count:
-            raise ValueError(f"{name} has {len(parts)} partitions, but X has {count}")
+            raise ValueError(
+                f"{name} has {len(parts)} partitions, but X has {count}. If they come from one "
+                "DataFrame, pass its columns rather than their values."
+            )
     return list(zip(*columns, strict=True))
 
 

@@ -11,11 +11,12 @@ import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from examples import name, problem
-from mercer import GaussianProcess, KernelClassifier, KernelRidge, _core, distributed
+from mercer import GaussianProcess, KernelClassifier, KernelRidge, Nystrom, _core, distributed
 from mercer.kernels import RBF
 
 CHUNKS = (0, 300, 1, 0, 399, 100, 100, 100, 0)
@@ -183,3 +184,27 @@ def test_bad_input_names_its_cause_and_changes_nothing(rng):
     assert_allclose(model.predict(X), expected, atol=1e-7, rtol=0)
     with pytest.raises(ValueError, match="needs approximation"):
         distributed.fit(KernelRidge(), lazy(X), lazy(y))
+
+
+def test_a_lazy_pipeline_is_a_snapshot_on_one_thread(rng, monkeypatch):
+    X, y, _ = problem(rng, sum(CHUNKS))
+    features = Nystrom(n_components=9, n_jobs=-1)
+    model = make_pipeline(StandardScaler(), features, KernelRidge(n_jobs=-1)).fit(X, y)
+    expected, later = model.predict(X), distributed.predict(model, lazy(X))
+    model.fit(X + 2, -y)
+    threads, resources = set(), Nystrom._resources
+    monkeypatch.setattr(Nystrom, "_resources", lambda m: threads.add(m.n_jobs) or resources(m))
+    assert_allclose(later.compute(scheduler="synchronous"), expected, atol=1e-12)
+    assert threads == {1}
+
+
+def test_a_pipeline_scores_a_parquet_table_with_text(rng, tmp_path):
+    X, y, _ = problem(rng, 400)
+    table = pd.DataFrame(X, columns=[*"abc"]).assign(kind=rng.choice(["p", "q"], 400))
+    encoder = make_column_transformer((OneHotEncoder(), ["kind"]), remainder="passthrough")
+    model = make_pipeline(encoder, KernelRidge(kernel=RBF())).fit(table, y)
+    dd.from_pandas(table.assign(y=y), npartitions=8).to_parquet(tmp_path)
+    stored = dd.read_parquet(tmp_path)
+    with dask.config.set({"optimization.tune.active": False}):
+        scored = stored.assign(p=distributed.predict(model, stored[[*table]])).p.compute()
+    assert_allclose(scored, model.predict(table), atol=1e-12)

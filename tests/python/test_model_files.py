@@ -297,3 +297,16 @@ def test_files_of_format_version_1_still_give_their_predictions():
     stream = mercer.load(SAVED / "ridge_stream.mercer")
     X = np.ones((1, 3))
     assert stream.partial_fit(X, [5], 1e12).predict(X) == pytest.approx(5)
+
+
+def test_labels_with_a_time_zone_are_refused_by_name(data, path):
+    X, y, _ = data
+    labels = pd.Series(pd.to_datetime((y > 0).astype(int), unit="D", utc=True))
+    with pytest.raises(TypeError, match="Timestamp"):
+        mercer.save(KernelClassifier().fit(X, labels), path)
+
+
+def test_an_open_file_is_not_taken_for_a_damaged_one(data, path):
+    mercer.save(KernelRidge().fit(*data[:2]), path)
+    with path.open("rb") as file, pytest.raises(TypeError, match="PathLike"):
+        mercer.load(file)

@@ -180,3 +180,27 @@ def test_fit_and_partial_fit_do_not_mix_silently(data):
         nystrom("uniform", "precomputed").partial_fit(X @ X.T, y)
     with pytest.raises(ValueError, match="all zero"):
         drawn().partial_fit(X, y, 0).predict(Z)
+
+
+def test_an_empty_chunk_solves_again_at_a_new_alpha(data):
+    X, y, Z = data
+    model = nystrom(X[:9]).partial_fit(X, y)
+    model.predict(Z)
+    model.set_params(alpha=1e3).partial_fit(X[:0], y[:0])
+    assert_allclose(model.predict(Z), clone(model).fit(X, y).predict(Z), atol=1e-9)
+
+
+def test_no_parameter_of_the_features_changes_unnoticed(data):
+    X, y, _ = data
+    for model, points_so_far, change in [
+        (nystrom(X[:9], "rbf", gamma=0.1), sparse.csr_matrix(X), {"gamma": 10}),
+        (nystrom(X[:9], "cosine"), X, {"kernel": "linear"}),
+        (nystrom(X[:9]), X, {"centers": X[1:10]}),
+        (drawn(), X, {"sampling": "orthogonal"}),
+    ]:
+        model.partial_fit(points_so_far, y).partial_fit(points_so_far, y)
+        changed = copy.copy(model).set_params(**change)
+        with pytest.raises(ValueError, match="cannot change"):
+            changed.partial_fit(points_so_far, y)
+        with pytest.raises(ValueError, match="cannot change"):
+            clone(changed).merge(model)

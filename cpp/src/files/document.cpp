@@ -59,6 +59,7 @@ class Reader {
                 return;
             case Value::Tag::integer:
                 value.integer = number<std::int64_t>();
+                value.real = static_cast<double>(value.integer);
                 return;
             case Value::Tag::real:
                 value.real = number<double>();

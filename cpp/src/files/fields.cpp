@@ -33,7 +33,7 @@ bool Field::flag() const {
 
 double Field::real() const {
     demand(is(Tag::real) || is(Tag::integer), "a number");
-    return is(Tag::real) ? value_->real : static_cast<double>(value_->integer);
+    return value_->real;
 }
 
 int Field::whole() const {
@@ -94,7 +94,7 @@ ConstView Field::entries(Precision precision) const {
 }
 
 ConstView Field::matrix() const {
-    if (is(Tag::real)) {
+    if (is(Tag::real) || is(Tag::integer)) {
         return one_row(&value_->real, 1);
     }
     demand(is(Tag::array) && (value_->text == "<f8" || value_->text == "<f4"),
