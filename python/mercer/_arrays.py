@@ -4,12 +4,13 @@ The core checks the values: NaN, infinity, and sizes that must agree.
 """
 
 import datetime
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.utils import check_array
+from sklearn.utils import assert_all_finite, check_array
 
 from mercer import _core
 from mercer._runtime import DEFAULT_RESOURCES
@@ -72,6 +73,27 @@ def to_dense(points: Any, name: str, resources: _core.Resources) -> Array:
         points = points.toarray()
     dense: Array = points
     return dense
+
+
+def names_of(X: Data) -> Any:
+    """For require_same_columns, without the data."""
+    return SimpleNamespace(columns=list(X.columns)) if hasattr(X, "columns") else None
+
+
+def plain_points(X: Data, name: str) -> Array:
+    points = to_dense(as_points(X, name), name, DEFAULT_RESOURCES)
+    assert_all_finite(points, input_name=name)
+    return points.astype(np.float64, copy=False)
+
+
+def plain_vector(values: Data, name: str, size: int | None = None) -> Array:
+    """A finite float64 copy."""
+    vector = as_columns(values, name)
+    if vector.ndim != 1 or size not in (None, len(vector)):
+        wanted = "be 1-D" if size is None else f"have shape ({size},)"
+        raise ValueError(f"{name} must {wanted}, but has shape {vector.shape}")
+    assert_all_finite(vector, input_name=name)
+    return vector.astype(np.float64)
 
 
 def require_same_columns(x: Data, z: Data, name: str = "Z") -> None:

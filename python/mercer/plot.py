@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from mercer._arrays import Array, Data
+from mercer._arrays import Array, Data, plain_points, plain_vector
 from mercer._gaussian_process import GaussianProcess
 from mercer._parameters import as_count, as_finite
 from mercer._ridge_cv import KernelRidgeCV
 from mercer.bandit import Optimizer
 from mercer.rkhs import Spectrum
-from mercer.rkhs._expansion import plain_points, plain_vector
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,8 +7,7 @@ import numpy as np
 from scipy import optimize
 from scipy.stats import qmc
 
-from mercer._arrays import Array, Data
-from mercer.rkhs._expansion import plain_points
+from mercer._arrays import Array, Data, plain_points
 
 Score = Callable[[Array], Array]
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mercer._arrays import Array, Data, require_same_columns
+from mercer._arrays import Array, Data, names_of, plain_points, plain_vector, require_same_columns
 from mercer._estimator import Versioned
 from mercer._gaussian_process import GaussianProcess
 from mercer._parameters import as_choice, as_count, as_finite, as_flag, as_generator
@@ -15,7 +15,6 @@ from mercer.bandit import _acquisitions
 from mercer.bandit._domains import Box, Candidates, Score, first_unknown
 from mercer.kernels import Constant, Kernel, Matern
 from mercer.rkhs import confidence_width, information_gain
-from mercer.rkhs._expansion import names_of, plain_points, plain_vector
 
 # Of the values' variance. A function without noise is resolved to about the root of this.
 _LEAST_NOISE = 1e-10

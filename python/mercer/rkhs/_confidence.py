@@ -3,11 +3,10 @@
 import math
 from typing import NamedTuple
 
-from mercer._arrays import Array, Data
+from mercer._arrays import Array, Data, plain_vector
 from mercer._gaussian_process import GaussianProcess
 from mercer._parameters import as_finite, as_positive
 from mercer.kernels import Kernel
-from mercer.rkhs._expansion import plain_vector
 from mercer.rkhs._information import information_gain
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from scipy import linalg
 
 from mercer import _core, _pairwise
-from mercer._arrays import Array, Data, as_points
+from mercer._arrays import Array, Data, as_points, plain_points
 from mercer._parameters import as_finite
 from mercer._runtime import use_resources
 from mercer.kernels import Kernel
-from mercer.rkhs._expansion import Support, plain_points
+from mercer.rkhs._expansion import Support
 
 
 @dataclass(frozen=True, eq=False)

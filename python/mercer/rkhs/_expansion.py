@@ -1,13 +1,11 @@
 """A kernel with its points, and sums of it about those points."""
 
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils import assert_all_finite
 
 from mercer import _core, _operands, _pairwise
-from mercer._arrays import Array, Data, as_columns, as_points, require_same_columns, to_dense
+from mercer._arrays import Array, Data, as_points, names_of, plain_points, require_same_columns
 from mercer._estimator import ShowsKernel
 from mercer._predictor import Predictor
 from mercer._runtime import DEFAULT_RESOURCES
@@ -73,24 +71,3 @@ class Expansion(Predictor, ShowsKernel):
 def stable_forms(model: Predictor) -> dict[str, Array]:
     forms = {"_primal": model._primal, "_chain": model._chain}
     return {name: form for name, form in forms.items() if form is not None}
-
-
-def names_of(X: Data) -> Any:
-    """For require_same_columns, without the data."""
-    return SimpleNamespace(columns=list(X.columns)) if hasattr(X, "columns") else None
-
-
-def plain_points(X: Data, name: str) -> Array:
-    points = to_dense(as_points(X, name), name, DEFAULT_RESOURCES)
-    assert_all_finite(points, input_name=name)
-    return points.astype(np.float64, copy=False)
-
-
-def plain_vector(values: Data, name: str, size: int | None = None) -> Array:
-    """A finite float64 copy."""
-    vector = as_columns(values, name)
-    if vector.ndim != 1 or size not in (None, len(vector)):
-        wanted = "be 1-D" if size is None else f"have shape ({size},)"
-        raise ValueError(f"{name} must {wanted}, but has shape {vector.shape}")
-    assert_all_finite(vector, input_name=name)
-    return vector.astype(np.float64)

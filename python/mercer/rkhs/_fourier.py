@@ -5,9 +5,8 @@ import warnings
 
 import numpy as np
 
-from mercer._arrays import Array, Data, as_columns
+from mercer._arrays import Array, Data, as_columns, plain_vector
 from mercer.kernels import Kernel
-from mercer.rkhs._expansion import plain_vector
 
 _BANDS = 32  # that the resolved frequencies are cut into, to see whether the integral converges
 

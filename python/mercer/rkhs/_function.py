@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from mercer import _core, _pairwise
-from mercer._arrays import Array, Data, require_same_columns
+from mercer._arrays import Array, Data, plain_points, plain_vector, require_same_columns
 from mercer._classifier import KernelClassifier
 from mercer._estimator import Versioned
 from mercer._parameters import as_count, as_finite
@@ -19,7 +19,7 @@ from mercer._predictor import Predictor
 from mercer._ridge_fits import Problem, fit_ridge
 from mercer._runtime import use_resources
 from mercer.kernels import Kernel
-from mercer.rkhs._expansion import Expansion, Support, plain_points, plain_vector, stable_forms
+from mercer.rkhs._expansion import Expansion, Support, stable_forms
 
 
 class Function(Versioned):

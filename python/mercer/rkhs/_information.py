@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mercer import _core
-from mercer._arrays import Array, Data
+from mercer._arrays import Array, Data, plain_vector
 from mercer._parameters import as_count, as_counts, as_flag, as_positive, as_real
 from mercer._runtime import use_resources
-from mercer.rkhs._expansion import Support, plain_vector
+from mercer.rkhs._expansion import Support
 from mercer.rkhs._spectrum import Spectrum, sum_of_terms, tail_sums
 
 

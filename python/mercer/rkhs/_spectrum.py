@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from scipy import linalg
 
 from mercer import _core
-from mercer._arrays import Array, Data, as_weights
+from mercer._arrays import Array, Data, as_weights, plain_vector
 from mercer._estimator import Versioned
 from mercer._parameters import as_count, as_counts, as_generator, as_positive
 from mercer._runtime import use_resources
 from mercer.kernels import Series
-from mercer.rkhs._expansion import Expansion, Support, plain_vector
+from mercer.rkhs._expansion import Expansion, Support
 from mercer.rkhs._function import Function
 
 
