@@ -40,6 +40,7 @@ add_library(
   src/linalg/normal_matrix.cpp
   src/linalg/pivoted_cholesky.cpp
   src/linalg/shifted_inverses.cpp
+  src/linalg/symmetric_eigen.cpp
   src/linalg/symmetric_product.cpp
   src/kernels/embedding.cpp
   src/kernels/evaluate.cpp

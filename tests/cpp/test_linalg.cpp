@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "linalg/cholesky.hpp"
+#include "linalg/symmetric_eigen.hpp"
 #include "mercer/detail/eigen.hpp"
 #include "mercer/errors.hpp"
 #include "support.hpp"
@@ -130,6 +131,26 @@ TEST_CASE_TEMPLATE("a bad pivot is reported with its row, and stops every thread
     }
     SUBCASE("NaN") { a(301, 5) = NAN; }
     CHECK_THROWS_WITH_AS(factored<T>(a), doctest::Contains("row 301"), SingularError);
+}
+
+TEST_CASE("eigenpairs rebuild their matrix, whatever its rank, ties or units") {
+    const Execution execution;
+    Team team(execution);
+    for (const Index n : {1, 2, 3, 15, 16, 17, 250}) {
+        const MatrixXd b = random_matrix(n, n, 5);
+        const MatrixXd identity = MatrixXd::Identity(n, n);
+        const MatrixXd rank_one = b.col(0).lazyProduct(b.col(0).transpose());
+        for (const MatrixXd& a : std::initializer_list<MatrixXd>{
+                 b + b.transpose(), 1e200 * rank_one, 1e-200 * (identity + rank_one), 0 * identity,
+                 identity.rowwise().reverse(), plain_rbf(b.col(0), b.col(0), 1)}) {
+            const auto [values, vectors] = symmetric_eigen(team, a);
+            const MatrixXd scaled = vectors * values.asDiagonal();
+            CHECK(std::is_sorted(values.begin(), values.end(), std::greater()));
+            CHECK(max_error(vectors.transpose().lazyProduct(vectors), identity) < 1e-13);
+            CHECK(max_error(scaled.lazyProduct(vectors.transpose()), a) <=
+                  1e-13 * values.cwiseAbs().maxCoeff());
+        }
+    }
 }
 
 TEST_CASE("the caller's floating-point mode is left alone") {

@@ -1,10 +1,12 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
 
 import oracles
-from mercer import KernelRidge
+from mercer import KernelRidge, load, save
 from mercer.kernels import RBF, ArcCosine, Laplacian, Linear, Matern, Periodic, Polynomial
 
 KERNELS = [
@@ -14,6 +16,39 @@ KERNELS = [
     ArcCosine(1),
     2.0 * Matern(nu=2.5) * Periodic(period=3, columns=[0]) + Linear(),
 ]
+
+NYSTROM = {"approximation": "nystrom", "centers": [[0.0], [1], [2.5]]}
+RANDOM = {"approximation": "random_features", "n_components": 30, "random_state": 0}
+# For points with one feature.
+ROUTES = {
+    "cholesky": {"solver": "cholesky"},
+    "cg": {"solver": "cg"},
+    "primal": {"kernel": Linear()},
+    "state space": {"kernel": Matern(), "solver": "state_space"},
+    "nystrom cholesky": {**NYSTROM, "solver": "cholesky"},
+    "nystrom cg": {**NYSTROM, "solver": "cg"},
+    "nystrom stream": NYSTROM,
+    "features cholesky": {**RANDOM, "solver": "cholesky"},
+    "features cg": {**RANDOM, "solver": "cg"},
+    "features stream": RANDOM,
+}
+every_route = pytest.mark.parametrize("route", ROUTES)
+
+
+def fit_by(route, X, y, weights=None, **parameters):
+    """A stream takes one row at a time."""
+    defaults = {"kernel": RBF(1), "fit_intercept": True, "tol": 1e-12}
+    model = KernelRidge(**defaults | ROUTES[route] | parameters)
+    if not route.endswith("stream"):
+        return model.fit(X, y, weights)
+    for i in range(len(X)):
+        model.partial_fit(X[i : i + 1], y[i : i + 1], None if weights is None else weights[i])
+    return model
+
+
+def with_its_reload(model, folder):
+    save(model, folder / "model.mercer")
+    return model, load(folder / "model.mercer")
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -82,6 +117,18 @@ def test_the_intercept_is_not_penalised():
     assert_allclose(KernelRidge(kernel=RBF(1)).fit(X, y).predict(X), 61.63, atol=0.005)
 
 
+@every_route
+def test_no_route_penalises_the_intercept(route, tmp_path):
+    for model in with_its_reload(fit_by(route, [[0], [1]], [100, 100]), tmp_path):
+        assert_allclose(model.predict([[0], [1], [0.5], [50]]), 100, rtol=1e-15)
+
+
+@pytest.mark.parametrize("route", ["cg", "nystrom cholesky", "nystrom cg", "nystrom stream"])
+def test_no_route_adds_an_intercept_unasked(route):
+    model = fit_by(route, [[0], [1]], [100, 100], fit_intercept=False)
+    assert_allclose(model.predict([[0], [1]]), 61.63, atol=0.005)
+
+
 def test_an_offset_in_y_moves_only_the_intercept(data):
     X, y, _ = data
     y = np.round(y * 1024) / 1024
@@ -98,6 +145,17 @@ def test_the_units_of_y_do_not_matter(unit, data):
     plain, scaled = (KernelRidge(kernel=RBF()).fit(X, y * c) for c in (1, unit))
     assert_allclose(scaled.predict(Z) / unit, plain.predict(Z), atol=1e-13)
     assert_allclose(scaled.rkhs_norm_ / unit, plain.rkhs_norm_)
+
+
+@every_route
+@pytest.mark.parametrize("fit_intercept", [False, True])
+def test_weights_are_repeats_on_every_route(fit_intercept, route, rng):
+    X, y, Z = rng.normal(size=(4, 1)), rng.normal(size=4), rng.normal(size=(9, 1))
+    weighted = fit_by(route, X, y, [0, 2, 1, 1], fit_intercept=fit_intercept)
+    repeated = fit_by(route, X[[1, 1, 2, 3]], y[[1, 1, 2, 3]], fit_intercept=fit_intercept)
+    assert_allclose(weighted.predict(Z), repeated.predict(Z), rtol=0, atol=1e-11)
+    with pytest.raises(ValueError, match="all zero"):
+        fit_by(route, X, y, [0, 0, 0, 0]).predict(Z)
 
 
 @pytest.mark.parametrize("fit_intercept", [False, True])
@@ -126,6 +184,40 @@ def test_each_target_equals_its_own_fit(n, targets, rng):
         for t in {0, targets // 2, targets - 1}:
             alone = KernelRidge(np.resize(alpha, targets)[t], kernel=RBF(), fit_intercept=True)
             assert_allclose(model.predict(X)[:, t], alone.fit(X, Y[:, t]).predict(X), atol=1e-12)
+
+
+@every_route
+@pytest.mark.parametrize("targets", [1, 3, 5])
+def test_fewer_or_more_targets_than_rows_on_every_route(targets, route, rng, tmp_path):
+    X, Y = rng.normal(size=(3, 1)), rng.normal(size=(3, targets))
+    alone = np.stack([fit_by(route, X, y).predict(X) for y in Y.T], axis=1)
+    for model in with_its_reload(fit_by(route, X, Y), tmp_path):
+        assert_allclose(model.predict(X), alone, rtol=0, atol=1e-11, strict=True)
+
+
+@every_route
+def test_a_far_point_in_the_batch_changes_no_route(route, rng, tmp_path):
+    fitted = fit_by(route, rng.normal(size=(9, 1)), rng.normal(size=9))
+    for model in with_its_reload(fitted, tmp_path):
+        assert_array_equal(model.predict([[0.5], [1e8]])[:1], fitted.predict([[0.5]]))
+
+
+@pytest.mark.parametrize("route", [route for route in ROUTES if route.startswith("nystrom")])
+def test_singular_centres_give_the_exact_fit(route, rng, tmp_path):
+    X, y = np.repeat([[0.0], [1], [2.5]], 10, axis=0), rng.normal(size=30)
+    expected = fit_by("cholesky", X, y).predict(X + 0.3)
+    for model in with_its_reload(fit_by(route, X, y, centers=X), tmp_path):
+        assert_allclose(model.predict(X + 0.3), expected, rtol=0, atol=1e-11)
+
+
+@pytest.mark.parametrize("route", ["cholesky", "cg", "nystrom cholesky", "nystrom stream"])
+@pytest.mark.parametrize(("scale", "neighbour"), [(1, 0.60653), (0.7, 0.36045)])
+def test_far_from_the_origin_a_fit_cancels_nothing(scale, neighbour, route, tmp_path):
+    X = np.float32([[10000], [10001], [-10000], [-10001]])
+    K, y = np.kron(np.eye(2), [[1, neighbour], [neighbour, 1]]), np.array([1.0, 0, 0, -1])
+    fitted = fit_by(route, X, y, kernel=RBF(scale), centers=X, fit_intercept=False)
+    for model in with_its_reload(fitted, tmp_path):
+        assert_allclose(model.predict(X), K @ np.linalg.solve(K + np.eye(4), y), atol=5e-6)
 
 
 @pytest.mark.parametrize("targets", [1, 12])
@@ -171,3 +263,33 @@ def test_editing_the_coefficients_is_never_ignored(kernel, data):
     doubled[:] = 0
     model.intercept_ = 1.0
     assert_allclose(model.predict(Z), 2 * before + 1)
+
+
+@pytest.mark.parametrize("route", ["cholesky", "nystrom cholesky", "features cholesky"])
+@pytest.mark.parametrize("fit_intercept", [False, True])
+@pytest.mark.parametrize("alpha", [1e-7, 0.1, 1e9])
+def test_hundreds_of_targets_are_checked_as_well_as_a_few(alpha, fit_intercept, route, rng):
+    X, weights = rng.normal(size=(150, 1)), rng.integers(3, size=150)
+    Y = (np.sin(X) + rng.normal(size=(150, 200))) * np.logspace(-9, 9, 200)
+    Y[:, 7], Y[:, 8] = 0, 5
+    fit = partial(
+        fit_by, route, weights=weights, alpha=alpha, fit_intercept=fit_intercept, tol=1e-6
+    )
+    together, halves = fit(X, Y), [fit(X, half) for half in np.hsplit(Y, 2)]
+    for name in ("intercept_", "rkhs_norm_"):
+        expected = np.hstack([np.broadcast_to(getattr(half, name), 100) for half in halves])
+        assert_allclose(getattr(together, name), expected, rtol=1e-5)
+    scale = np.abs(Y).max(axis=0) + 1e-300
+    expected = np.hstack([half.predict(X) for half in halves])
+    assert_allclose(together.predict(X) / scale, expected / scale, atol=1e-6)
+    assert together.summary_.residual <= 1e-6
+
+
+def test_the_bound_for_hundreds_of_targets_is_above_each_true_residual(rng):
+    X, Y = rng.normal(size=(300, 3)), rng.normal(size=(300, 200))
+    model = KernelRidge(0.01, kernel=RBF()).fit(X, Y)
+    errors = Y - RBF()(X) @ model.dual_coef_ - 0.01 * model.dual_coef_
+    worst = np.max(np.linalg.norm(errors, axis=0) / np.linalg.norm(Y, axis=0))
+    assert 10 * worst < model.summary_.residual < 1e-8
+    with pytest.warns(ConvergenceWarning):
+        model.set_params(alpha=1e-9, kernel=RBF(3), tol=1e-10).fit(X, Y)

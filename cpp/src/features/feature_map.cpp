@@ -1,5 +1,6 @@
 // Using a feature map, whatever its kind.
 #include <algorithm>
+#include <utility>
 
 #include "features/feature_state.hpp"
 #include "linalg/cholesky.hpp"
@@ -67,6 +68,10 @@ void detail::transform(const FeatureState& features, const ConstView& x, const V
                 top, {block.data(), Precision::float64, rows.rows, out.cols, out.cols, 1});
         }
     });
+}
+
+Matrix whiten(Team& team, const FeatureState& features, Inverse inverse, Matrix columns) {
+    return features.factor ? solve(team, *features.factor, inverse, std::move(columns)) : columns;
 }
 
 void multiply_features(Team& team, const FeatureState& features, const ConstView& x,

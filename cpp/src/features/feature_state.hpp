@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "kernels/point_set.hpp"
-#include "linalg/triangle.hpp"
+#include "linalg/cholesky.hpp"
 #include "mercer/features.hpp"
 
 namespace mercer {
@@ -100,6 +100,9 @@ inline double nystrom_bytes(const Program<double>& program, Index centers) {
     return 3 * PointSet<double>::bytes(program, centers) +
            times(3, centers, program.features(), sizeof(double));
 }
+
+// Solves with the features' factor, if they have one.
+Matrix whiten(Team& team, const FeatureState& features, Inverse inverse, Matrix columns);
 
 // Hands the raw features of X, times `coef`, to `sink`. No row depends on the other rows.
 void multiply_features(Team& team, const FeatureState& features, const ConstView& x,

@@ -82,16 +82,23 @@ void GivenGram::store_block(Index row, Index rows, Index col, Index cols,
     }
 }
 
-PointSet<double> columns_as_points(const ConstView& v) {
-    return {Program<double>(linear().node(), v.rows), v.transposed()};
-}
-
-void multiply_given(Team& team, const ConstView& k, const PointSet<double>& columns,
-                    const RowSink& sink) {
-    const Index count = columns.size();
-    const Buffer<double> product(k.rows * count);
-    columns.cross_gram(team, k, product.data(), count);
-    sink.write(0, {product.data(), Precision::float64, k.rows, count, count, 1});
+void multiply_given(Team& team, const ConstView& k, const Matrix& v, const RowSink& sink) {
+    require_points(k, v.rows(), "X");
+    const bool as_it_lies = k.precision == Precision::float64 && k.col_stride == 1;
+    // A copy of these rows stays in cache, and more of them repay reading many columns of V.
+    const Index height = std::clamp<Index>(round_up(v.cols(), 16), 16, 64);
+    const Stage stage{"predicting", times(k.rows, k.cols, flops_per_read + times(3, v.cols()))};
+    team.for_each(stage, ceil_div(k.rows, height), [&](Index task) {
+        const ConstView rows = rows_of(k, task * height, std::min(height, k.rows - task * height));
+        const Matrix copy = as_it_lies ? Matrix() : to_matrix(rows.transposed());
+        const Layout<const double> block =
+            as_it_lies ? row_major(static_cast<const double*>(rows.data), rows.row_stride)
+                       : row_major(copy.data(), k.cols);
+        Scratch<> product(rows.rows, v.cols());
+        microkernels<double>().multiply(rows.rows, k.cols, block, v.cols(), read(v),
+                                        {product.data(), rows.rows});
+        sink.write(task * height, view(product));
+    });
 }
 
 }  // namespace mercer

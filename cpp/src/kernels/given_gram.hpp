@@ -27,9 +27,7 @@ class GivenGram final : public GramMatrix {
     Indices rows_;  // increasing
 };
 
-// K V for given kernel values K is the linear kernel between the rows of K and the columns of V.
-PointSet<double> columns_as_points(const ConstView& v);
-void multiply_given(Team& team, const ConstView& k, const PointSet<double>& columns,
-                    const RowSink& sink);
+// Hands K V to `sink`, once K has passed the checks. No row depends on the other rows.
+void multiply_given(Team& team, const ConstView& k, const Matrix& v, const RowSink& sink);
 
 }  // namespace mercer

@@ -134,13 +134,15 @@ bool PointSet<T>::mirroring_pays() const {
 template <class T>
 void PointSet<T>::mirrored_gram(Team& team, T* out, Index row_stride) const {
     const Index width = std::min(block_, task_rows);
-    const Index tasks = ceil_div(size_, task_rows);
+    // The last task is the longest, so there must be many.
+    const Index height = std::min(task_rows, round_up(ceil_div(size_, 32), 64));
+    const Index tasks = ceil_div(size_, height);
     const auto at = [=](Index i, Index j) {
         return row_major(out + i * row_stride + j, row_stride);
     };
     team.for_each(stage("kernel matrix", times(size_, size_) / 2), tasks, [&](Index task) {
-        const Index top = task * task_rows;
-        const Index rows = std::min(task_rows, size_ - top);
+        const Index top = task * height;
+        const Index rows = std::min(height, size_ - top);
         const auto store_columns = [&](Index col, Index cols) {
             program_.store(packed_.read(top), rows, packed_.read(col), cols, at(top, col));
         };

@@ -210,9 +210,7 @@ void Program<T>::use_length_scales(simd::Step<T>& step, const KernelNode& node, 
 
 template <class T>
 void Program<T>::check(const ConstView& points, const char* name) const {
-    require_data(points, name);
-    require(points.cols == features_, name, " has ", points.cols, " features, but ", features_,
-            " were expected");
+    require_points(points, features_, name);
     for (const Index column : nonnegative_columns_) {
         const ConstView values = subview(points, 0, column, points.rows, 1);
         if (const auto found = find_outside(values, 0, std::numeric_limits<double>::max())) {

@@ -1,11 +1,11 @@
 #include "linalg/block_lanczos.hpp"
 
-#include <Eigen/Eigenvalues>
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "linalg/cholesky.hpp"
+#include "linalg/symmetric_eigen.hpp"
 #include "linalg/tall_products.hpp"
 #include "mercer/errors.hpp"
 #include "runtime/random.hpp"
@@ -16,7 +16,7 @@ namespace {
 // A residual of this share of the first eigenvalue is rounding error.
 constexpr double rounding = 2e-14;
 
-// Eigen's dense solver, for each cube of the size, in flops of the packed product.
+// The dense solver, for each cube of the size, in flops of the packed product.
 constexpr double flops_per_cube = 150;
 
 Index block_width(Index size, Index wanted) {
@@ -70,14 +70,17 @@ class Lanczos {
     // Cholesky's method, shifted so that it cannot fail, and repeated until it is exact.
     void orthonormalise(Matrix& block) {
         // Noise stands in for the directions that a block of low rank lacks.
-        for (auto column : block.colwise()) {
+        const std::uint64_t seed = random_.bits();
+        for_each_column(team_, block, [&](Index j) {
+            Random random(seed, static_cast<std::uint64_t>(j));
+            auto column = block.col(j);
             const double largest = column.cwiseAbs().maxCoeff();
             column /= largest > 0 ? largest : 1;
             const double noise = largest > 0 ? 1e-15 : 1;
             for (double& value : column) {
-                value += noise * (random_.uniform() - 0.5);
+                value += noise * (random.uniform() - 0.5);
             }
-        }
+        });
         const Index count = block.cols();
         for (int round = 0; round < 12; ++round) {
             const Matrix overlap = inner_products(team_, basis_.leftCols(used_), block);
@@ -106,9 +109,9 @@ class Lanczos {
         const Index count = std::min(block.cols(), basis_.cols() - used_);
         block.conservativeResize(Eigen::NoChange, count);
         orthonormalise(block);
-        basis_.middleCols(used_, count) = block;
+        copy_columns(team_, block, basis_.middleCols(used_, count));
         block = problem_.multiply(block);
-        images_.middleCols(used_, count) = block;
+        copy_columns(team_, block, images_.middleCols(used_, count));
         used_ += count;
         projected_.block(used_ - count, 0, count, used_) =
             inner_products(team_, block, basis_.leftCols(used_));
@@ -117,27 +120,29 @@ class Lanczos {
 
     // Gives the best pairs so far, and returns the residuals of those that are not done.
     Matrix extract(EigenPairs& pairs) {
-        const Eigen::SelfAdjointEigenSolver<Matrix> small(projected_.topLeftCorner(used_, used_));
-        if (small.info() != Eigen::Success) {
+        const Matrix small = projected_.topLeftCorner(used_, used_).selfadjointView<Eigen::Lower>();
+        if (!small.allFinite()) {
             throw NumericalError("the kernel's eigenvalues overflow; scale it or the weights down");
         }
-        const Vector values = small.eigenvalues().reverse();
-        const Matrix rotation = small.eigenvectors().rowwise().reverse();
+        const SymmetricEigen ritz = symmetric_eigen(team_, small);
+        const Vector& values = ritz.values;
+        const Matrix& rotation = ritz.vectors;
         const bool restart = !has_room(width_);
         const Index kept = restart ? std::min(used_, basis_.cols() / 2) : width_;
         const Matrix vectors = combinations(team_, basis_.leftCols(used_), rotation.leftCols(kept));
         Matrix residuals = combinations(team_, images_.leftCols(used_), rotation.leftCols(kept));
         if (restart) {
             used_ = kept;
-            basis_.leftCols(kept) = vectors;
-            images_.leftCols(kept) = residuals;
+            copy_columns(team_, vectors, basis_.leftCols(kept));
+            copy_columns(team_, residuals, images_.leftCols(kept));
             projected_.topLeftCorner(kept, kept) = values.head(kept).asDiagonal();
         }
-        residuals -= vectors * values.head(kept).asDiagonal();
 
         const double floor = rounding / problem_.tol * values.cwiseAbs().maxCoeff();
-        const Vector errors = Vector::NullaryExpr(width_, [&](Index j) {
-            return floor > 0 ? residuals.col(j).stableNorm() / std::max(values[j], floor) : 0;
+        Vector errors(width_);
+        for_each_column(team_, residuals.leftCols(width_), [&](Index j) {
+            residuals.col(j) -= values[j] * vectors.col(j);
+            errors[j] = floor > 0 ? residuals.col(j).stableNorm() / std::max(values[j], floor) : 0;
         });
         pairs.values = values.head(problem_.wanted);
         pairs.vectors = vectors.leftCols(problem_.wanted);

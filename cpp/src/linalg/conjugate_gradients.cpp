@@ -6,6 +6,9 @@
 #include <utility>
 #include <vector>
 
+#include "linalg/tall_products.hpp"
+#include "runtime/random.hpp"
+
 namespace mercer {
 namespace {
 
@@ -33,16 +36,40 @@ double worst_root(const RowVector& squares) {
     return squares.allFinite() ? std::sqrt(squares.cwiseAbs().maxCoeff()) : infinity;
 }
 
+// The mean square of this many normal sums is below a hundredth of its expectation with a chance
+// of less than 1e-19.
+constexpr Index probes = 24;
+constexpr double probe_margin = 10;
+constexpr Index least_probed_columns = 8 * probes;
+
+// A bound on every column's relative residual, for the price of a few columns' products.
+double probe(Team& team, const LinearSystem& system, const Matrix& x, bool energy) {
+    const RowVector sizes = energy ? at_least(column_dots(system.b, x), system.least_energy)
+                                   : at_least(column_dots(system.b, system.b), system.least_norm);
+    const RowVector weights = ratios(RowVector::Ones(x.cols()), sizes.cwiseSqrt());
+    Random random(0, 0);
+    const Matrix mix = Matrix::NullaryExpr(
+        x.cols(), probes, [&](Index t, Index) { return weights[t] * random.normal(); });
+    const Matrix sums = combinations(team, x, mix);
+    if (!sums.allFinite()) {
+        return infinity;
+    }
+    const Matrix r = combinations(team, system.b, mix) - system.multiply(sums);
+    const RowVector squares = column_dots(r, energy ? system.precondition(r) : r);
+    return squares.allFinite() ? probe_margin * std::sqrt(squares.cwiseAbs().mean()) : infinity;
+}
+
 class Solver {
   public:
-    Solver(Team& team, const LinearSystem& system, const CgOptions& options)
+    // z is the preconditioner's solution.
+    Solver(Team::Span& span, const LinearSystem& system, const CgOptions& options, Matrix z)
         : system_(system),
           options_(options),
-          span_(team, "solving"),
+          span_(span),
           rough_(static_cast<bool>(system.multiply_roughly)),
           x_(Matrix::Zero(system.b.rows(), system.b.cols())),
           r_(system.b),
-          z_(system.precondition(r_)),
+          z_(std::move(z)),
           b_norm_(at_least(column_dots(r_, r_), system.least_norm)),
           b_energy_(at_least(column_dots(r_, z_), system.least_energy)) {}
 
@@ -173,7 +200,7 @@ class Solver {
 
     const LinearSystem& system_;
     const CgOptions& options_;
-    Team::Span span_;
+    Team::Span& span_;
     bool rough_;
     bool preconditioned_ = true;  // z_ belongs to r_
     Matrix x_, r_, z_, p_, q_, best_;
@@ -190,7 +217,18 @@ class Solver {
 }  // namespace
 
 CgResult conjugate_gradients(Team& team, const LinearSystem& system, const CgOptions& options) {
-    return Solver(team, system, options).run();
+    Team::Span span(team, "solving");
+    Matrix z = system.precondition(system.b);
+    if (options.direct && system.adopt && z.cols() >= least_probed_columns) {
+        const double bound = probe(team, system, z, false);
+        if (bound <= options.tol &&
+            (!options.bound_energy || probe(team, system, z, true) <= options.tol) &&
+            system.adopt(z, bound)) {
+            span.finish();
+            return {std::move(z), bound, 1, CgOutcome::converged};
+        }
+    }
+    return Solver(span, system, options, std::move(z)).run();
 }
 
 }  // namespace mercer

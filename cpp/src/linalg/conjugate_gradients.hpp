@@ -25,6 +25,10 @@ struct LinearSystem {
     // If set, a faster product with errors, which serves for as long as the residual keeps falling.
     Operator multiply_roughly;
 
+    // If set, a direct solve of many columns may be checked on random sums of them. This is then
+    // called in place of `residual`, with a bound on each column's relative one. It may refuse.
+    std::function<bool(const Matrix& x, double bound)> adopt;
+
     // If set, errors are relative to at least these squared norms of b, plain and in A^-1's norm:
     // a b that cancels to nothing is all rounding error.
     RowVector least_norm;

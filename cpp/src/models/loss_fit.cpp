@@ -98,7 +98,7 @@ std::shared_ptr<ModelState> fit_each(Team& team, const Representation& how, cons
     }
     all.summary = summary_of(functions);
     auto model = std::make_shared<ModelState>(std::move(all));
-    if (!how.features || how.primal) {
+    if (how.exact()) {
         gather_support(functions, fit, *model);
     }
     require_finite_coefficients(model->fit.dual_coef);
@@ -134,7 +134,7 @@ std::shared_ptr<ModelState> fit_together(const Representation& how, const ConstV
     Team team(beside_y);
     auto model =
         fit_squared_loss(team, how, x, {view(y), shared.weights, shared.options}, fit.options.tol);
-    if (!how.features || how.primal) {
+    if (how.exact()) {
         model->support = how.chain ? first_indices(x.rows) : std::move(rows);
         if (count_of(model->support) < x.rows) {
             model->fit.dual_coef = to_matrix(view(model->fit.dual_coef), model->support);

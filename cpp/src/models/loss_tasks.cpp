@@ -79,7 +79,7 @@ class TaskSolver {
         const LossSolution solution = solve_scaled(team, task.rows, problem);
 
         FittedFunction fitted;
-        if (!how_.features || how_.primal) {
+        if (how_.exact()) {
             const Vector& c = solution.dual_coef;
             const Indices kept = indices_where(c.size(), [&](Index i) { return c[i] != 0; });
             fitted.rows = picked(task.rows, kept);
@@ -132,7 +132,7 @@ std::vector<FittedFunction> solve_tasks(Team& team, const Representation& how, c
     }
     const Index n = fit.most_rows;
     const Index width = how.features ? how.features->state().width : 0;
-    const bool expanded = !how.features || how.primal;
+    const bool expanded = how.exact();
     const double coefficients =
         fit.voting_classes > 0 ? times(x.rows, fit.voting_classes) : times(n, fit.functions);
     const double held = sizeof(double) * (4 * (expanded ? coefficients : 0) +

@@ -74,11 +74,8 @@ void ModelState::use_centers(PointSet<double> points) {
 
 void ModelState::use_kernel_values() {
     n_features = fit.dual_coef.rows();
-    const auto columns =
-        std::make_shared<const PointSet<double>>(columns_as_points(view(fit.dual_coef)));
-    evaluate = [columns](Team& team, const ConstView& x, const RowSink& sink) {
-        columns->program().check(x, "X");
-        multiply_given(team, x, *columns, sink);
+    evaluate = [this](Team& team, const ConstView& x, const RowSink& sink) {
+        multiply_given(team, x, fit.dual_coef, sink);
     };
 }
 

@@ -65,9 +65,7 @@ void ModelState::count_votes(Index classes) {
     n_targets = classes;
     evaluate = [this, pairs = std::move(evaluate), classes](Team& team, const ConstView& x,
                                                             const RowSink& sink) {
-        require_data(x, "X");
-        require(x.cols == n_features, "X has ", x.cols, " features, but ", n_features,
-                " were expected");
+        require_points(x, n_features, "X");
         const Index height =
             std::clamp<Index>((Index{1} << 20) / (pair_count(classes) + x.cols / classes), 8, 8192);
         Team::Span span(team, "predicting");

@@ -16,6 +16,9 @@ struct Representation {
 
     [[nodiscard]] const Kernel* kernel_or_null() const { return kernel ? &*kernel : nullptr; }
 
+    // Whether there is a coefficient for each row.
+    [[nodiscard]] bool exact() const { return !features || primal; }
+
     std::optional<Kernel> kernel;  // none if X is the Gram matrix
     std::optional<FeatureMap> features;
     bool primal = false;  // the features are the kernel's exact ones

@@ -6,6 +6,7 @@
 
 #include "kernels/gram_matrix.hpp"
 #include "linalg/block_lanczos.hpp"
+#include "linalg/tall_products.hpp"
 #include "models/model_state.hpp"
 #include "runtime/memory.hpp"
 
@@ -34,11 +35,15 @@ Model spectrum(const Kernel& kernel, const ConstView& x, const ConstView* weight
     PointSet<double> points(std::move(program), x);
     const KernelGram gram(kernel.node(), points, x);
     const auto multiply = [&](const Matrix& v) {
-        Matrix product = gram.multiply(team, roots.asDiagonal() * v);
-        product.array().colwise() *= roots.array();
-        if (!product.allFinite()) {
-            throw_kernel_overflow();
-        }
+        Matrix scaled = large_matrix(v.rows(), v.cols());
+        for_each_column(team, v, [&](Index j) { scaled.col(j) = roots.cwiseProduct(v.col(j)); });
+        Matrix product = gram.multiply(team, scaled);
+        for_each_column(team, product, [&](Index j) {
+            product.col(j).array() *= roots.array();
+            if (!all_finite(view(product.col(j)))) {
+                throw_kernel_overflow();
+            }
+        });
         return product;
     };
     EigenPairs pairs = block_lanczos(team, {x.rows, count, multiply, gram.flops_per_entry(),

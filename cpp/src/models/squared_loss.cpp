@@ -53,7 +53,7 @@ std::shared_ptr<detail::ModelState> fit_squared_loss(Team& team, const Represent
     RidgeOptions options = targets.options;
     const RidgeTargets tightened{targets.y, targets.weights, options};
     // The gap goes as the square of the residual, by a factor that the first fit shows.
-    const double usual = how.features && !how.primal ? feature_tol / 10 : exact_tol;
+    const double usual = how.exact() ? exact_tol : feature_tol / 10;
     double residual = usual * std::max(1.0, std::sqrt(tol / LossOptions().tol));
     for (bool first = true;; first = false) {
         options.tol = residual;

@@ -1,13 +1,43 @@
 #include "runtime/checks.hpp"
 
+#include <array>
 #include <cmath>
 #include <cstdlib>
 #include <limits>
+#include <numeric>
 
 namespace mercer {
 namespace {
 
 constexpr double largest = std::numeric_limits<double>::max();
+
+template <class T>
+bool sum_is_finite(const T* values, Index count) {
+    constexpr Index chains = 64 / sizeof(T);
+    std::array<T, chains> sums{};
+    const T* const end = values + count;
+    for (; end - values >= chains; values += chains) {
+        for (Index k = 0; k < chains; ++k) {
+            at(sums, k) += values[k];
+        }
+    }
+    return std::isfinite(
+        std::accumulate(values, end, std::accumulate(sums.begin(), sums.end(), T(0))));
+}
+
+// A sum is several times faster than a search, which only a sum that is not finite needs.
+std::optional<std::pair<Index, Index>> find_nonfinite(const ConstView& view) {
+    const ConstView lines = view.col_stride == 1 ? view : view.transposed();
+    const bool whole = lines.row_stride == lines.cols;
+    bool finite = lines.col_stride == 1 && (whole || lines.cols >= 16);
+    with_entries(lines, [&](auto entries) {
+        for (Index i = 0; finite && i < (whole ? 1 : lines.rows); ++i) {
+            finite = sum_is_finite(entries.data + i * lines.row_stride,
+                                   lines.cols * (whole ? lines.rows : 1));
+        }
+    });
+    return finite ? std::nullopt : find_outside(view, -largest, largest);
+}
 
 }  // namespace
 
@@ -39,7 +69,7 @@ std::optional<std::pair<Index, Index>> find_outside(const ConstView& view, doubl
     return found;
 }
 
-bool all_finite(const ConstView& view) { return !find_outside(view, -largest, largest); }
+bool all_finite(const ConstView& view) { return !find_nonfinite(view); }
 
 void require_nonempty(const ConstView& view, const char* name) {
     require(view.rows > 0 && view.cols > 0, name, " is empty: its shape is (", view.rows, ", ",
@@ -48,12 +78,18 @@ void require_nonempty(const ConstView& view, const char* name) {
 
 void require_data(const ConstView& view, const char* name) {
     require_nonempty(view, name);
-    if (const auto found = find_outside(view, -largest, largest)) {
+    if (const auto found = find_nonfinite(view)) {
         const auto [row, col] = *found;
         throw std::invalid_argument(text(name, " contains ",
                                          std::isnan(entry(view, row, col)) ? "NaN" : "infinity",
                                          " in row ", row, ", column ", col));
     }
+}
+
+void require_points(const ConstView& points, Index features, const char* name) {
+    require_data(points, name);
+    require(points.cols == features, name, " has ", points.cols, " features, but ", features,
+            " were expected");
 }
 
 void require_weights(const ConstView& weights, Index rows) {

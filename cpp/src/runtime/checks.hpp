@@ -40,6 +40,7 @@ void require_nonempty(const ConstView& view, const char* name);
 
 // Not empty, and finite.
 void require_data(const ConstView& view, const char* name);
+void require_points(const ConstView& points, Index features, const char* name);
 
 // A column of `rows` weights: none negative, and not all zero.
 void require_weights(const ConstView& weights, Index rows);

@@ -56,6 +56,25 @@ RidgeSolution solve_exact_system(Team& team, const GramMatrix& gram, const Ridge
         solution.intercept = project(r, s);
         return r;
     };
+    // The equations give the norm with no product, where their residual leaves it six digits.
+    system.adopt = [&](const Matrix& u, double bound) {
+        const RowVector sizes = column_dots(u, u);
+        squared_norm = column_dots(u, system.b) - problem.alpha * sizes;
+        const RowVector doubt =
+            bound * sizes.cwiseProduct(column_dots(system.b, system.b)).cwiseSqrt();
+        if (!(1e6 * doubt.array() <= squared_norm.array()).all()) {
+            return false;
+        }
+        solution.dual_coef = problem.scaled(u);
+        solution.intercept.setZero(u.cols());
+        if (problem.fit_intercept) {
+            const Vector shares = s.cwiseAbs2() / s.squaredNorm();
+            const Vector means = gram.multiply(team, shares);
+            solution.intercept = shares.transpose().lazyProduct(problem.targets) -
+                                 means.transpose().lazyProduct(solution.dual_coef);
+        }
+        return true;
+    };
     const CgResult result = conjugate_gradients(team, system, options);
     if (!std::isfinite(result.residual)) {
         throw NumericalError(

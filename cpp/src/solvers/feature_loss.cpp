@@ -11,10 +11,6 @@
 namespace mercer {
 namespace {
 
-Matrix whiten(Team& team, const FeatureState& features, Inverse inverse, Matrix columns) {
-    return features.factor ? solve(team, *features.factor, inverse, std::move(columns)) : columns;
-}
-
 // f = Phi w, for the whitened features. The objective's gradient is w - Phi' c.
 class FeatureWeights final : public NewtonSpace {
   public:

@@ -23,9 +23,9 @@ Matrix FeatureRows<T>::correlate(const Matrix& v, const Matrix* targets) const {
     const bool zero = v.isZero(0);
     const MatrixOf<T>& coef = v.cast<T>();
     const Index height = FeatureBlock<T>::most_rows(features_, count);
-    // Short enough to bound the error of a sum in float.
-    const Index task_rows =
-        round_up(std::clamp<Index>((Index{1} << 20) / cols(), 256, 2048), height);
+    // Short enough to bound the error of a sum in float, and to give many threads a share.
+    const Index wanted = std::min((Index{1} << 20) / cols(), x_.rows / 128);
+    const Index task_rows = round_up(std::clamp<Index>(wanted, 128, 2048), height);
 
     const auto sum_rows = [&](Index task) {
         FeatureBlock<T> block(features_, height, problem_.fit_intercept);

@@ -14,6 +14,8 @@ namespace {
 // The direct solve has no surprises, so the other must promise to be this much faster.
 constexpr double least_gain = 1.25;
 
+bool always_adopt(const Matrix& /*x*/, double /*bound*/) { return true; }
+
 }  // namespace
 
 double FeatureSolver::bytes(const Team& team, Index rows, Index features, Index targets) {
@@ -28,11 +30,6 @@ FeatureRows<T> FeatureSolver::rows(const RidgeProblem& problem, const ConstView&
     const auto& factor =
         std::get<const std::optional<Triangle<T>>&>(std::tie(features_.factor, rough_factor_));
     return {team_, features_, factor ? &*factor : nullptr, x, problem, offsets_};
-}
-
-Matrix FeatureSolver::whiten(Inverse inverse, Matrix columns) const {
-    return features_.factor ? mercer::solve(team_, *features_.factor, inverse, std::move(columns))
-                            : columns;
 }
 
 // Compares the two precisions on a sample of rows. What float adds to the normal matrix must be
@@ -107,8 +104,8 @@ template <class T>
 LinearSystem FeatureSolver::streamed_system(const RidgeProblem& problem) const {
     // b - A w, or without the targets -A w.
     const auto residual = [this, &problem](auto precision, const Matrix& w, const Matrix* targets) {
-        const Matrix raw = whiten(Inverse::of_transposed, w);
-        Matrix r = whiten(Inverse::of_factor,
+        const Matrix raw = whiten(team_, features_, Inverse::of_transposed, w);
+        Matrix r = whiten(team_, features_, Inverse::of_factor,
                           rows<decltype(precision)>(problem, x_).correlate(raw, targets));
         r.topRows(features_.width) -= problem.alpha * w.topRows(features_.width);
         if (targets != nullptr && problem.is_step()) {
@@ -123,6 +120,9 @@ LinearSystem FeatureSolver::streamed_system(const RidgeProblem& problem) const {
                    : residual(T(), Matrix::Zero(rows<T>(problem, x_).cols(), y->cols()), y);
     system.residual = [=](const Matrix& w) { return residual(0.0, w, y); };
     system.multiply = [=](const Matrix& w) -> Matrix { return -residual(0.0, w, nullptr); };
+    if (!features_.factor) {  // whitening magnifies b's rounding, which only `residual` sees
+        system.adopt = always_adopt;
+    }
     if constexpr (std::is_same_v<T, float>) {
         system.multiply_roughly = [=](const Matrix& w) -> Matrix {
             return -residual(T(), w, nullptr);
@@ -150,8 +150,9 @@ RidgeSolution FeatureSolver::iterate(const RidgeProblem& problem, LinearSystem s
     solution.intercept =
         problem.fit_intercept ? RowVector(result.x.row(m)) : RowVector::Zero(result.x.cols());
     if (offsets_.size() != 0) {
-        solution.intercept -= column_dots(offsets_.replicate(1, result.x.cols()),
-                                          whiten(Inverse::of_transposed, solution.coef));
+        solution.intercept -=
+            column_dots(offsets_.replicate(1, result.x.cols()),
+                        whiten(team_, features_, Inverse::of_transposed, solution.coef));
     }
     solution.rkhs_norm = solution.coef.colwise().stableNorm();
     solution.summary.solver = options.direct ? "cholesky" : "cg";
@@ -193,6 +194,7 @@ RidgeSolution FeatureSolver::by_whitened_rows(const RidgeProblem& problem,
         return product;
     };
     system.residual = [&](const Matrix& w) -> Matrix { return system.b - system.multiply(w); };
+    system.adopt = always_adopt;
     return iterate(problem, system, factor_with_alpha(problem, Triangle<double>(team_, normal)),
                    options);
 }

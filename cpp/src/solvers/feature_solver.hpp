@@ -33,7 +33,6 @@ class FeatureSolver {
   private:
     template <class T>
     [[nodiscard]] FeatureRows<T> rows(const RidgeProblem& problem, const ConstView& x) const;
-    [[nodiscard]] Matrix whiten(Inverse inverse, Matrix columns) const;
     bool float_suffices(const RidgeProblem& problem);
     void center(const RidgeProblem& problem, bool wanted);
     template <class T>

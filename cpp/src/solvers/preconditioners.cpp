@@ -133,7 +133,9 @@ Preconditioner full_factor(Team& team, const GramMatrix& gram, const RidgeProble
         std::make_shared<Triangle<T>>(system_triangle<T>(team, gram, problem, unit, shift));
     cholesky(team, *factor);
     return [&team, factor, unit](const Matrix& r) -> Matrix {
-        return solve(team, *factor, Inverse::of_matrix, r) / unit;
+        Matrix z = solve(team, *factor, Inverse::of_matrix, r);
+        z /= unit;
+        return z;
     };
 }
 

@@ -1,0 +1,124 @@
+// Eigen reduces the matrix to a tridiagonal one. Shifted QR steps then find its eigenvalues, and
+// their rotations are put by, to be applied to strips of rows in parallel.
+#include "linalg/symmetric_eigen.hpp"
+
+#include <Eigen/Eigenvalues>
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+#include <vector>
+
+namespace mercer {
+namespace {
+
+constexpr Index strip_rows = 16;
+constexpr Index rotations_at_once = Index{1} << 16;
+
+using Strip = Eigen::Matrix<double, strip_rows, Eigen::Dynamic>;
+
+// Of columns `first` and the next.
+struct Rotation {
+    Index first;
+    double cosine;
+    double sine;
+};
+
+struct Tridiagonal {
+    Vector diagonal;
+    Vector beside;
+
+    // The matrix was scaled to about 1.
+    bool splits_after(Index i) {
+        const double neighbours = std::abs(diagonal[i]) + std::abs(diagonal[i + 1]) + 1e-4;
+        if (std::abs(beside[i]) <= std::numeric_limits<double>::epsilon() * neighbours) {
+            beside[i] = 0;
+        }
+        return beside[i] == 0;
+    }
+
+    // With Wilkinson's shift, on the rows from `first` to `last`.
+    void step(Index first, Index last, std::vector<Rotation>& rotations) {
+        const double half = (diagonal[last - 1] - diagonal[last]) / 2;
+        const double corner = beside[last - 1];
+        const double shift =
+            diagonal[last] -
+            corner * corner / (half + std::copysign(std::hypot(half, corner), half));
+        double kept = diagonal[first] - shift;
+        double bulge = beside[first];
+        for (Index k = first; k < last && std::abs(bulge) > 1e-150; ++k) {
+            const double length = std::sqrt(kept * kept + bulge * bulge);
+            const double c = kept / length;
+            const double s = bulge / length;
+            rotations.push_back({k, c, s});
+            if (k > first) {
+                beside[k - 1] = length;
+            }
+            const double turned = s * (diagonal[k + 1] - diagonal[k]) + 2 * c * beside[k];
+            diagonal[k] += s * turned;
+            diagonal[k + 1] -= s * turned;
+            kept = beside[k] = c * turned - beside[k];
+            if (k + 1 < last) {
+                bulge = s * beside[k + 1];
+                beside[k + 1] *= c;
+            }
+        }
+    }
+};
+
+void rotate(Team& team, const std::vector<Rotation>& rotations, std::vector<Strip>& strips) {
+    const Stage stage{"", times(rotations.size(), strips.size(), strip_rows, 30)};
+    team.for_each(stage, count_of(strips), [&](Index task) {
+        Strip& strip = at(strips, task);
+        for (const auto [k, c, s] : rotations) {
+            const Eigen::Matrix<double, strip_rows, 1> left = strip.col(k);
+            strip.col(k) = c * left + s * strip.col(k + 1);
+            strip.col(k + 1) = c * strip.col(k + 1) - s * left;
+        }
+    });
+}
+
+}  // namespace
+
+SymmetricEigen symmetric_eigen(Team& team, const Matrix& a) {
+    const Index n = a.rows();
+    const double unit = power_of_two_near(a.cwiseAbs().maxCoeff());
+    const Eigen::Tridiagonalization<Matrix> reduced(a / unit);
+    const Vector coefficients = reduced.householderCoefficients();
+    std::vector<Strip> strips(static_cast<std::size_t>(ceil_div(n, strip_rows)));
+    team.for_each({"", times(n, n, n, 20)}, count_of(strips), [&](Index task) {
+        Strip& strip = at(strips, task) = Strip::Zero(strip_rows, n);
+        strip.rightCols(n - task * strip_rows).setIdentity();
+        Eigen::Matrix<double, strip_rows, 1> workspace;
+        for (Index k = 0; k + 1 < n; ++k) {
+            strip.rightCols(n - k - 1).applyHouseholderOnTheRight(
+                reduced.packedMatrix().col(k).tail(n - k - 2), coefficients[k], workspace.data());
+        }
+    });
+
+    Tridiagonal t{reduced.diagonal(), reduced.subDiagonal()};
+    std::vector<Rotation> rotations;
+    for (Index last = n - 1; last > 0;) {
+        Index first = last;
+        while (first > 0 && !t.splits_after(first - 1)) {
+            --first;
+        }
+        if (first == last) {
+            --last;
+        } else {
+            t.step(first, last, rotations);
+        }
+        if (last == 0 || count_of(rotations) >= rotations_at_once) {
+            rotate(team, std::exchange(rotations, {}), strips);
+        }
+    }
+
+    Indices order = first_indices(n);
+    std::stable_sort(order.begin(), order.end(),
+                     [&](Index i, Index j) { return t.diagonal[i] > t.diagonal[j]; });
+    return {unit * t.diagonal(order), Matrix::NullaryExpr(n, n, [&](Index i, Index j) {
+                return at(strips, i / strip_rows)(i % strip_rows, at(order, j));
+            })};
+}
+
+}  // namespace mercer
