@@ -232,6 +232,15 @@ def test_cg_takes_an_indefinite_kernel_that_alpha_makes_up_for(rng):
     assert_allclose(model.dual_coef_, np.linalg.solve(K + np.eye(300), y), atol=1e-6)
 
 
+def test_cg_stops_on_contradictory_duplicates_far_from_the_origin(rng):
+    X, y = np.tile(1e6 + points(rng, 30), (2, 1)), np.where(np.arange(60) % 45 < 30, 1.0, -1.0)
+    with pytest.warns(UserWarning, match="Singular matrix"):
+        model = KernelRidge(1e-10, kernel=Polynomial(2), solver="cg").fit(X, y)
+    assert not model.summary_.converged
+    assert 1e-8 < model.summary_.residual <= 1
+    assert np.isfinite(model.predict(X)).all()
+
+
 def test_a_hopeless_iteration_stops_early_and_no_worse_than_zero(rng):
     X, y = problem(rng, 700, 8)
     with pytest.warns(ConvergenceWarning, match="no room for a factor. Raise alpha, max_memory"):

@@ -13,8 +13,17 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import estimator_checks
 
 from examples import name, problem
-from mercer import GaussianProcess
-from mercer.kernels import RBF, Constant, Linear, Matern, Min, Periodic, Polynomial
+from mercer import GaussianProcess, load, save
+from mercer.kernels import (
+    RBF,
+    Constant,
+    Linear,
+    Matern,
+    Min,
+    Periodic,
+    Polynomial,
+    RationalQuadratic,
+)
 
 
 def assert_at_a_maximum(model, rows):
@@ -95,6 +104,16 @@ def test_no_spread_in_y(rows, data):
     assert np.all(np.isfinite(std))
 
 
+@pytest.mark.parametrize("rows", [1, 20])
+@pytest.mark.parametrize("approximation", ["nystrom", "random_features"])
+def test_no_spread_in_y_under_an_approximation(approximation, rows, data):
+    X, _, Z = data
+    model = GaussianProcess(approximation=approximation, n_components=10, random_state=0)
+    mean, std = model.fit(X[:rows], np.full(rows, 0.1)).predict(Z, return_std=True)
+    assert_allclose(mean, 0.1)
+    assert np.all(np.isfinite(std))
+
+
 def test_data_without_noise(rng):
     x = np.linspace(0, 6, 40)[:, None]
     model = GaussianProcess().fit(x, np.sin(x).ravel())
@@ -116,6 +135,24 @@ def test_fixed_values_and_bounds_hold(rng):
     assert tuned["k1__k2__length_scale"] == pytest.approx(10)
     assert "k1__k2__length_scale" in model.summary_.at_bounds
     assert model.set_params(noise_bounds=(1, 2)).fit(x, y).noise_ == 1
+
+
+@pytest.mark.parametrize("approximation", [None, "nystrom", "random_features"])
+def test_a_fixed_period_holds_in_the_co2_kernel_and_after_loading(approximation, rng, tmp_path):
+    t = rng.uniform(0, 8, (50, 1))
+    y = 1.5 * t[:, 0] + 3 * np.sin(2 * np.pi * t[:, 0] / 1.02) + 0.2 * rng.normal(size=50)
+    kernel = (
+        66**2 * RBF(67)
+        + 2.4**2 * RBF(90) * Periodic(1.3, period=1, bounds={"period": "fixed"})
+        + 0.66**2 * RationalQuadratic(1.2, 0.78)
+        + 0.18**2 * RBF(0.134)
+    )
+    model = GaussianProcess(kernel, approximation=approximation, n_components=20, random_state=0)
+    save(model.fit(t, y), tmp_path / "model.mercer")
+    for tuned in (model, load(tmp_path / "model.mercer").fit(t, y)):
+        seasons = tuned.kernel_.k1.k1.k2.k2
+        assert seasons.period == 1
+        assert seasons.length_scale != 1.3
 
 
 def test_one_kernel_used_twice_is_tuned_twice(data):

@@ -7,10 +7,21 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
-from mercer import KernelRidge
-from mercer.kernels import RBF, Linear, Periodic, Polynomial
+from mercer import (
+    GaussianProcess,
+    KernelClassifier,
+    KernelRegressor,
+    KernelRidge,
+    KernelRidgeCV,
+    Nystrom,
+    PolynomialMap,
+    RandomFeatures,
+    min_kernel_ridge,
+)
+from mercer.kernels import RBF, Linear, Matern, Periodic, Polynomial
 
 KERNEL = RBF([3, 4, 5]) + Linear(columns=[2, 0]) * Periodic(period=7)
 
@@ -70,6 +81,68 @@ def test_every_layout_gives_the_same_result(layout, rng, tmp_path):
     assert_array_equal(KERNEL.matvec(Z, X, y), KERNEL.matvec(clean[2], clean[0], clean[1]))
     for after, before in zip(held, clean, strict=True):
         assert_array_equal(after.toarray() if sparse.issparse(after) else np.array(after), before)
+
+
+FEW = {"kernel": KERNEL, "n_components": 10, "random_state": 0}
+# With the method that takes the data.
+OTHER_MODELS = {
+    "cg": (KernelRidge(kernel=KERNEL, solver="cg"), "fit"),
+    "primal": (KernelRidge(), "fit"),
+    "state space": (KernelRidge(kernel=Matern(columns=[1])), "fit"),
+    "nystrom": (KernelRidge(approximation="nystrom", **FEW), "fit"),
+    "nystrom stream": (KernelRidge(approximation="nystrom", **FEW), "partial_fit"),
+    "features": (KernelRidge(approximation="random_features", **FEW), "fit"),
+    "features stream": (KernelRidge(approximation="random_features", **FEW), "partial_fit"),
+    "selection": (KernelRidgeCV([0.1, 1], length_scales=[1]), "fit"),
+    "process": (GaussianProcess(optimize=False), "fit"),
+    "process stream": (GaussianProcess(optimize=False), "partial_fit"),
+    "regressor": (KernelRegressor(), "fit"),
+    "classifier": (KernelClassifier(loss="hinge"), "fit"),
+    "Nystrom": (Nystrom(**FEW), "fit"),
+    "RandomFeatures": (RandomFeatures(**FEW), "fit"),
+    "PolynomialMap": (PolynomialMap(), "fit"),
+}
+COMMON_LAYOUTS = [
+    "pandas",
+    "list",
+    "fortran",
+    "strided",
+    "reversed",
+    "read-only",
+    "integer",
+    "memory-mapped",
+]
+
+
+@pytest.mark.parametrize("kind", OTHER_MODELS)
+def test_every_model_takes_the_common_layouts(kind, rng, tmp_path):
+    def result(X, y, Z):
+        model, method = OTHER_MODELS[kind]
+        model = clone(model)
+        if hasattr(model, "transform"):
+            return model.fit(X).transform(Z)
+        for _ in range(2 if method == "partial_fit" else 1):
+            getattr(model, method)(X, y, y)
+        if isinstance(model, GaussianProcess):
+            return model.predict(Z, return_std=True)
+        return getattr(model, "decision_function", model.predict)(Z)
+
+    clean = [rng.integers(4, size=shape).astype(float) for shape in [(30, 3), (30,), (7, 3)]]
+    expected = result(*[array.copy() for array in clean])
+    for layout in COMMON_LAYOUTS:
+        held = [LAYOUTS[layout](array.copy(), tmp_path) for array in clean]
+        assert_array_equal(result(*held), expected, err_msg=layout, strict=True)
+        for after, before in zip(held, clean, strict=True):
+            assert_array_equal(after, before, err_msg=layout)
+
+
+@pytest.mark.parametrize("layout", COMMON_LAYOUTS)
+def test_min_kernel_ridge_takes_the_common_layouts(layout, rng, tmp_path):
+    clean = rng.integers(2, size=30).astype(float)
+    x = LAYOUTS[layout](clean.copy(), tmp_path)
+    expected = min_kernel_ridge(clean.copy(), clean.copy(), 0.1)[1](clean.copy())
+    assert_array_equal(min_kernel_ridge(x, x, 0.1)[1](x), expected, strict=True)
+    assert_array_equal(x, clean)
 
 
 def test_broadcast_arrays_and_mixed_frames():

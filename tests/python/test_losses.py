@@ -22,6 +22,14 @@ from mercer.kernels import RBF, Linear, Matern, Polynomial
 FOR_LABELS = ["hinge", "squared_hinge", "logistic"]
 LOSSES = ["squared", "huber", "epsilon_insensitive", "quantile", *FOR_LABELS]
 KERNEL = RBF(1.0)
+ROUTES = [
+    {},
+    {"solver": "dual"},
+    {"solver": "newton"},
+    {"approximation": "nystrom"},
+    {"approximation": "random_features", "n_components": 20},
+]
+every_route = pytest.mark.parametrize("route", ROUTES, ids=name)
 
 
 def model_for(loss, alpha=0.1, **parameters):
@@ -214,12 +222,12 @@ def test_the_units_and_origin_of_y_do_not_matter(loss, unit, rng):
     assert_allclose(scaled.predict(X) / unit - 1e4, model_for(loss).fit(X, y).predict(X), atol=1e-6)
 
 
-@pytest.mark.parametrize("approximation", [None, "nystrom"])
+@every_route
 @pytest.mark.parametrize("loss", LOSSES)
-def test_weights_are_repeats(loss, approximation, rng):
+def test_weights_are_repeats(loss, route, rng):
     X, y, _ = problem_for(loss, rng, 40)
     w = np.tile([0, 2, 1, 1], 10)
-    model = model_for(loss, approximation=approximation, centers=X[:9], tol=1e-12)
+    model = model_for(loss, centers=X[:9], tol=1e-12, **route)
     weighted = values(model.fit(X, y, w), X)
     assert_allclose(values(model.fit(X.repeat(w, 0), y.repeat(w)), X), weighted, atol=1e-5)
     with pytest.raises(ValueError, match="sample_weight"):
@@ -241,6 +249,49 @@ def test_each_target_is_its_own_fit(loss, rng):
     together = model_for(loss).fit(X, y).predict(X)
     for t in range(3):
         assert_allclose(model_for(loss).fit(X, y[:, [t]]).predict(X), together[:, [t]], atol=1e-9)
+
+
+@every_route
+@pytest.mark.parametrize("loss", LOSSES[:4])
+def test_the_intercept_is_not_penalised(loss, route):
+    model = model_for(loss, 1, **route).fit([[0], [1]], [100, 100])
+    assert_allclose(model.predict([[0], [1], [0.5], [50]]), 100, rtol=1e-14)
+
+
+@every_route
+@pytest.mark.parametrize("loss", LOSSES[:4])
+def test_fewer_or_more_targets_than_rows(loss, route, rng):
+    (X, Y, _), model = problem(rng, 3, targets=5), model_for(loss, **route)
+    alone = np.stack([model.fit(X, y).predict(X) for y in Y.T], axis=1)
+    for count in (1, 3, 5):
+        together = model.fit(X, Y[:, :count]).predict(X)
+        assert_allclose(together, alone[:, :count], atol=1e-9, strict=True)
+
+
+@pytest.mark.parametrize("approximation", [None, "nystrom", "random_features"])
+@pytest.mark.parametrize("loss", ["huber", "hinge", "logistic"])
+def test_the_default_kernel_follows_the_units(loss, approximation, rng):
+    X, y, _ = problem_for(loss, rng, 40)
+    model = model_for(loss, kernel=None, approximation=approximation, n_components=20, tol=1e-12)
+    expected = values(model.fit(X, y), X)
+    assert_allclose(values(model.fit(10 * X, y), 10 * X), expected, atol=1e-5)
+
+
+@every_route
+@pytest.mark.parametrize("loss", ["huber", "hinge"])
+def test_a_prediction_does_not_depend_on_its_batch(loss, route, rng):
+    X, y, _ = problem_for(loss, rng, 40)
+    model = model_for(loss, **route).fit(X[:, :1], y)
+    assert_array_equal(values(model, [[0.5], [1e8]])[:1], values(model, [[0.5]]))
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_singular_centres_reach_the_exact_optimum(loss, rng):
+    X, y = np.repeat([[0.0], [1], [2.5]], 10, axis=0), problem_for(loss, rng, 30)[1]
+    exact = model_for(loss).fit(X, y)
+    model = model_for(loss, approximation="nystrom", centers=X).fit(X, y)
+    assert model.summary_.objective == pytest.approx(exact.summary_.objective, rel=2e-6)
+    assert np.isfinite(values(model, X)).all()
 
 
 @pytest.mark.parametrize("alpha", [1e-4, 1e-7])
@@ -280,6 +331,17 @@ def test_a_hopeless_problem_stops_and_reports_its_gap(loss, parameters, rng):
     assert not model.summary_.converged
     assert 1e-6 < model.summary_.residual <= 1
     assert np.isfinite(model.decision_function(X)).all()
+
+
+@pytest.mark.parametrize("solver", ["dual", "newton"])
+@pytest.mark.parametrize("loss", LOSSES[:4])
+def test_a_hopeless_regression_stops_and_reports_its_gap(loss, solver, rng):
+    X, y = np.tile(1e6 + points(rng, 30), (2, 1)), np.where(np.arange(60) % 45 < 30, 1.0, -1.0)
+    with pytest.warns(ConvergenceWarning, match="relative duality gap is"):
+        model = model_for(loss, 1e-10, kernel=Polynomial(2), solver=solver).fit(X, y)
+    assert not model.summary_.converged
+    assert 1e-6 < model.summary_.residual <= 1
+    assert np.isfinite(model.predict(X)).all()
 
 
 @pytest.mark.parametrize("solver", ["auto", "dual", "newton"])

@@ -1,6 +1,7 @@
 """A Gaussian process's mean, variance and draws, on every route."""
 
 import pickle
+import sys
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from sklearn import gaussian_process as sk
 
 import oracles
 from examples import EVERY_KERNEL, name, points, problem
-from mercer import GaussianProcess, RandomFeatures
+from mercer import GaussianProcess, RandomFeatures, load, save
 from mercer.kernels import RBF, Matern, Min, Polynomial
 
 KERNEL = 2 * Matern([1, 2, 3], nu=2.5)
@@ -24,6 +25,16 @@ ROUTES = {
     "features": {"kernel": KERNEL, "approximation": "random_features", "tol": 1e-11, **FEW},
 }
 every_route = pytest.mark.parametrize("route", ROUTES)
+
+
+# For points with one feature.
+LINE_ROUTES = {
+    "cholesky": {},
+    "cg": {"solver": "cg"},
+    "nystrom": {"approximation": "nystrom", **FEW},
+    "features": {"approximation": "random_features", **FEW},
+    "state space": {"kernel": Matern(10, nu=2.5), "solver": "state_space"},
+}
 
 
 def fixed(kernel, noise=0.1, **parameters):
@@ -133,6 +144,53 @@ def test_the_variance_is_never_negative():
     assert np.all((std >= 0) & (std**2 <= 1.1e-10))
 
 
+@pytest.mark.parametrize("route", LINE_ROUTES)
+def test_the_variance_is_never_negative_on_any_route_or_after_growing_or_loading(route, tmp_path):
+    X = np.linspace(0, 1, 30)[:, None]
+    parameters = {"kernel": RBF(10), "noise": 1e-10} | LINE_ROUTES[route]
+    whole = fixed(**parameters).fit(X, X.ravel())
+    grown = fixed(**parameters).fit(X[::2], X[::2, 0]).partial_fit(X[1::2], X[1::2, 0])
+    save(whole, tmp_path / "model.mercer")
+    for model in (whole, grown, load(tmp_path / "model.mercer")):
+        variance = model.predict(X, return_std=True)[1] ** 2
+        for values in (variance, model.predict(X, return_cov=True)[1].diagonal()):
+            assert np.all((values >= 0) & (values <= 1.1e-10))
+
+
+@every_route
+def test_a_far_point_in_the_batch_changes_neither_mean_nor_deviation(route, rng):
+    model = fixed(**ROUTES[route]).fit(*problem(rng, 30))
+    Z = np.repeat([[0.5], [1e8]], 3, axis=1)
+    beside = np.array(model.predict(Z, return_std=True))[:, :1]
+    assert_allclose(beside, model.predict(Z[:1], return_std=True), rtol=1e-12)
+
+
+@every_route
+def test_weights_drop_and_repeat_rows(route, rng):
+    (X, y, _), Z = problem(rng, 4), points(rng, 9)
+    model = fixed(**ROUTES[route], centers=Z[:5])
+    expected = model.fit(X[[1, 1, 2, 3]], y[[1, 1, 2, 3]]).predict(Z, True)
+    assert_allclose(model.fit(X, y, [0, 2, 1, 1]).predict(Z, True), expected, atol=1e-10)
+    with pytest.raises(ValueError, match="all zero"):
+        model.fit(X, y, [0, 0, 0, 0])
+
+
+@every_route
+@pytest.mark.parametrize("targets", [1, 3, 5])
+def test_each_target_equals_its_own_fit(targets, route, rng):
+    X, Y, _ = problem(rng, 3, targets)
+    model = fixed(**ROUTES[route])
+    alone = np.stack([model.fit(X, y).predict(X) for y in Y.T], axis=1)
+    assert_allclose(model.fit(X, Y).predict(X), alone, atol=1e-10, strict=True)
+
+
+def test_singular_centres_give_the_exact_posterior(rng):
+    X, y = np.repeat([[0.0], [1], [2.5]], 10, axis=0), rng.normal(size=30)
+    model = fixed(RBF(), approximation="nystrom", centers=X).fit(X, y)
+    expected = fixed(RBF()).fit(X, y).predict(X + 0.3, True)
+    assert_allclose(model.predict(X + 0.3, True), expected, atol=1e-10)
+
+
 def test_bands_cover_data_from_the_prior(rng):
     X = points(rng, 150)
     covariance = oracles.gram(KERNEL, X, X) + 0.1 * np.eye(150)
@@ -191,6 +249,16 @@ def test_a_singular_covariance_can_be_sampled(data):
     assert draws.std() > 0.01
 
 
+@pytest.mark.parametrize("route", ["nystrom", "features", "state space", "cholesky"])
+def test_routes_and_sampled_functions_take_a_singular_covariance(route, data):
+    X, y, _ = data
+    model = fixed(**{"kernel": RBF()} | LINE_ROUTES[route]).fit(X[:, :1], y)
+    Z = [[0], [0], [1e-9]]
+    for draws in (model.sample_y(Z, 20, random_state=0), model.sample_functions(20, 0)(Z)):
+        assert np.ptp(draws, axis=0).max() < 1e-7
+        assert draws.std() > 0.01
+
+
 def test_jitter_is_reported_and_survives_a_pickle(data):
     X, y, Z = data
     X, y = np.r_[X, X], np.r_[y, y]
@@ -213,3 +281,34 @@ def test_the_deviation_at_many_points_takes_little_memory(rng):
         model.predict(Z, return_cov=True)
     with pytest.raises(MemoryError, match="sample_functions"):
         model.sample_y(Z)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.slow
+def test_the_deviation_at_a_million_points_holds_only_a_block(run_python):
+    code = """
+        import numpy as np
+        from mercer import GaussianProcess
+        from mercer.kernels import RBF, Matern, Polynomial
+
+        def megabytes(key):
+            lines = open("/proc/self/status").read().splitlines()
+            return next(int(line.split()[1]) for line in lines if line.startswith(key)) / 1000
+
+        Z = np.random.default_rng(0).normal(size=(1_000_000, 3))
+        for route in (
+            {"kernel": RBF()},
+            {"kernel": Polynomial(2)},
+            {"kernel": Matern(columns=[0])},
+            {"approximation": "nystrom"},
+            {"approximation": "random_features"},
+        ):
+            model = GaussianProcess(optimize=False, n_components=100, random_state=0, n_jobs=2)
+            model.set_params(**route).fit(Z[:100], Z[:100, 0])
+            open("/proc/self/clear_refs", "w").write("5")
+            before = megabytes("VmRSS")
+            model.predict(Z, return_std=True)
+            print(megabytes("VmHWM") - before)
+    """
+    extra = [float(word) for word in run_python(code).split()]
+    assert max(extra) < 40, extra  # the results are 16, and all the kernel's values 800

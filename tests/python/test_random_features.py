@@ -81,6 +81,12 @@ def test_gamma_is_scikit_learns():
     assert F[0] @ F[1] == pytest.approx(0.368, abs=0.015)
 
 
+def test_gamma_is_the_same_under_orthogonal_sampling():
+    model = RandomFeatures(gamma=1, n_components=100_000, sampling="orthogonal", random_state=0)
+    F = model.fit_transform([[0], [1]])
+    assert F[0] @ F[1] == pytest.approx(0.368, abs=0.015)
+
+
 @pytest.mark.parametrize("length_scale", [5e-5, 0.01, 0.3])
 def test_a_sharp_periodic_kernel(length_scale):
     kernel, X = Periodic(length_scale), [[0], [0.2 * length_scale], [7]]

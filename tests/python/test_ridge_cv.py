@@ -72,6 +72,30 @@ def test_alpha_per_target(rng):
         assert_allclose(model.predict(X)[:, j], alone.predict(X), rtol=1e-9)
 
 
+@pytest.mark.parametrize("targets", [1, 3, 5])
+def test_fewer_or_more_targets_than_rows(targets, rng):
+    X, Y, _ = problem(rng, 3, targets)
+    model = KernelRidgeCV([0.01, 1], length_scales=[1], alpha_per_target=True)
+    alone = np.stack([model.fit(X, y).predict(X) for y in Y.T], axis=1)
+    assert_allclose(model.fit(X, Y).predict(X), alone, atol=1e-12, strict=True)
+
+
+def test_the_intercept_is_not_penalised():
+    model = KernelRidgeCV([1], kernel=RBF(1), length_scales=[1]).fit([[0], [1]], [100, 100])
+    assert_allclose(model.predict([[0], [1], [0.5], [50]]), 100, rtol=1e-15)
+    model.set_params(fit_intercept=False).fit([[0], [1]], [100, 100])
+    assert_allclose(model.predict([[0], [1]]), 61.63, atol=0.005)
+
+
+def test_weights_drop_and_repeat_rows_in_the_final_fit(data):
+    X, y, Z = data
+    model = KernelRidgeCV([0.3], kernel=RBF(), length_scales=[1])
+    expected = model.fit(X[[1, 1, 2, 3]], y[[1, 1, 2, 3]]).predict(Z)
+    assert_allclose(model.fit(X[:4], y[:4], [0, 2, 1, 1]).predict(Z), expected, atol=1e-14)
+    with pytest.raises(ValueError, match="all zero"):
+        model.fit(X[:4], y[:4], [0, 0, 0, 0])
+
+
 def test_a_choice_on_the_edge_of_an_automatic_grid_warns(data):
     X, y, _ = data
     with pytest.warns(UserWarning, match="alphas.*edge.*smaller"):

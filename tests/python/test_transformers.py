@@ -14,7 +14,7 @@ from sklearn.utils import estimator_checks
 
 from examples import SERIES, name, points
 from mercer import Nystrom, PolynomialMap, RandomFeatures
-from mercer.kernels import RBF, ArcCosine, Matern
+from mercer.kernels import RBF, ArcCosine, Matern, Periodic
 
 MAPS = [
     Nystrom(n_components=30, random_state=0),
@@ -70,6 +70,29 @@ def test_a_row_depends_on_neither_its_batch_nor_the_threads(model, rng):
     assert_array_equal(model.set_params(n_jobs=1).transform(X), F)
     for row in (0, 7, 60_000):
         assert_array_equal(model.transform(X[[row]]), F[[row]])
+
+
+@pytest.mark.parametrize("model", [MAPS[0], MAPS[3], MAPS[5]], ids=name)
+def test_a_far_point_in_the_batch_changes_nothing(model, rng):
+    model = clone(model).fit(rng.normal(size=(40, 1)))
+    assert_array_equal(model.transform([[0.5], [1e8]])[:1], model.transform([[0.5]]))
+
+
+@pytest.mark.parametrize("kind", [Nystrom, RandomFeatures])
+def test_periodic_is_per_feature(kind):
+    model = kind(Periodic(period=1), n_components=20, random_state=0)
+    F = model.fit_transform([[0, 0], [1, 0], [0, 1]])
+    assert_allclose(F @ F.T, np.ones((3, 3)), rtol=1e-12)
+
+
+@pytest.mark.parametrize(("scale", "neighbour"), [(1, 0.60653), (0.7, 0.36045)])
+def test_far_from_the_origin_nothing_cancels(scale, neighbour):
+    X = np.float32([[10000], [10001], [-10000], [-10001]])
+    F = Nystrom(RBF(scale), n_components=4, random_state=0).fit_transform(X)
+    assert_allclose(F @ F.T, np.kron(np.eye(2), [[1, neighbour], [neighbour, 1]]), atol=5e-6)
+    drawn = RandomFeatures(RBF(scale), n_components=100, random_state=0).fit(X)
+    far, near = drawn.transform(X), drawn.transform([[0], [1]])
+    assert_allclose([far[0] @ far[1], far[2] @ far[3]], near[0] @ near[1], atol=5e-6)
 
 
 @pytest.mark.parametrize("kind", [Nystrom, RandomFeatures])
