@@ -1,5 +1,6 @@
 """Times one side of a comparison in a process of its own, so that pools and peaks stay apart."""
 
+import ctypes
 import multiprocessing
 import os
 import time
@@ -25,12 +26,19 @@ class Work:
 @dataclass
 class Outcome:
     times: list[float] = field(default_factory=list)
+    in_regions: list[float] = field(default_factory=list)  # of each time, what ran on two threads
     megabytes: float = 0.0  # the rise in peak resident memory
     answer: Any = None
 
     @property
     def seconds(self) -> float:
         return min(self.times)
+
+    @property
+    def serial(self) -> float | None:
+        """The share outside parallel regions, of the time that one thread would take."""
+        seconds, parallel = min(zip(self.times, self.in_regions, strict=True))
+        return (seconds - parallel) / (seconds + parallel) if parallel else None
 
 
 class Side:
@@ -48,11 +56,13 @@ class Side:
         self._process.submit(_Worker.prepare, self.outcome.megabytes).result()
 
     def run(self) -> None:
-        self.outcome.times.append(self._process.submit(_Worker.run).result())
+        seconds, in_regions = self._process.submit(_Worker.run).result()
+        self.outcome.times.append(seconds)
+        self.outcome.in_regions.append(in_regions)
 
     def collect(self) -> None:
-        megabytes, self.outcome.answer = self._process.submit(_Worker.collect).result()
-        self.outcome.megabytes = max(self.outcome.megabytes, megabytes)
+        extra, self.outcome.answer = self._process.submit(_Worker.collect).result()
+        self.outcome.megabytes = max(self.outcome.megabytes, extra)
 
     def close(self) -> None:
         self._process.submit(_Worker.close).result()
@@ -76,17 +86,18 @@ class _Worker:
         # several times slower. That would be timed as the job's, most of all the larger side's.
         np.ones(int(1.5e6 * megabytes_last_time), dtype=np.uint8)
         Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-        cls.resident = _megabytes("VmRSS")
+        cls.resident = megabytes("VmRSS")
 
     @classmethod
-    def run(cls) -> float:
-        start = time.perf_counter()
+    def run(cls) -> tuple[float, float]:
+        earlier, start = _seconds_in_regions(), time.perf_counter()
         cls.result = cls.work.run()
-        return (time.perf_counter() - start) / cls.work.calls
+        seconds = time.perf_counter() - start
+        return seconds / cls.work.calls, (_seconds_in_regions() - earlier) / cls.work.calls
 
     @classmethod
     def collect(cls) -> tuple[float, Any]:
-        extra = _megabytes("VmHWM") - cls.resident
+        extra = megabytes("VmHWM") - cls.resident
         answer, cls.result = cls.work.answer(cls.result), None
         return max(extra, 0), answer
 
@@ -95,6 +106,15 @@ class _Worker:
         cls.work.close()
 
 
-def _megabytes(key: str) -> float:
+def _seconds_in_regions() -> float:
+    """Zero unless cpp/regions.cpp is preloaded."""
+    read: Any = getattr(ctypes.CDLL(None), "seconds_in_regions", None)
+    if read is None:
+        return 0
+    read.restype = ctypes.c_double
+    return float(read())
+
+
+def megabytes(key: str) -> float:
     lines = Path("/proc/self/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(key)) * 1024 / 1e6

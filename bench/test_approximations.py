@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 
 import datasets
 import mercer
-from conftest import Comparison
+from comparison import Comparison
 from datasets import Array
 from harness import Work
 
@@ -63,7 +63,7 @@ def test_fit(job: str, compare: Comparison) -> None:
     tolerance = 1e-4 if makers == NYSTROM else None
     ours, peer = compare(job, *sides, floor=floor, goal=goal, tolerance=tolerance)
     rmse = datasets.regression(name).rmse
-    compare.note(f"{job}: test RMSE {rmse(ours.answer):.4f}, the peer's {rmse(peer.answer):.4f}.")
+    compare.accuracy(f"RMSE {rmse(ours.answer):.4f}, {rmse(peer.answer):.4f}")
     assert rmse(ours.answer) <= worst_rmse
     assert name != FLIGHTS or ours.megabytes < 300
 
@@ -83,9 +83,7 @@ def test_transform(compare: Comparison) -> None:
     )
     job, sides = "100,000 rows to 2,048 Fourier features", (partial(transform, m) for m in models)
     ours, peer = compare(job, *sides, floor=15, goal=30, tolerance=None)
-    compare.note(
-        f"{job}: the kernel's RMS error is {ours.answer:.4f}, the peer's {peer.answer:.4f}."
-    )
+    compare.accuracy(f"the kernel's RMS error {ours.answer:.4f}, {peer.answer:.4f}")
     assert ours.answer < 1.2 / np.sqrt(2048)
 
 
@@ -98,8 +96,8 @@ def fit_synthetic(rows: int) -> Work:
 
 
 def test_ten_times_the_rows(compare: Comparison) -> None:
-    job = "Nystrom, 10 million rows beside 1 million"
+    job = "Nystrom, 10 million synthetic rows, 1,000 centres"
     sides = partial(fit_synthetic, 10_000_000), partial(fit_synthetic, 1_000_000)
-    large, small = compare(job, *sides, floor=1 / 11, tolerance=None)
-    compare.note(f"{job}: test RMSE {large.answer:.4f} and {small.answer:.4f}.")
+    large, small = compare(job, *sides, against="mercer on 1 million", floor=1 / 11, tolerance=None)
+    compare.accuracy(f"RMSE {large.answer:.4f}, {small.answer:.4f}")
     assert large.megabytes - small.megabytes < 3 * 8 * 9  # three more vectors of length n

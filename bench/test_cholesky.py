@@ -8,7 +8,7 @@ import pytest
 from scipy.linalg.lapack import dpotrf
 
 import datasets
-from conftest import Comparison
+from comparison import Comparison
 from datasets import Array
 from harness import Work
 from mercer import _core, kernels
@@ -41,17 +41,15 @@ def lapack() -> Work:
 
 def test_factorisation(compare: Comparison, probes: str, peak_flops: float) -> None:
     job = "factorisation, 10,000"
-    sides = compare(job, partial(ours, probes), lapack, floor=1, goal=1.25, tolerance=1e-7)
-    for name, side in zip(("mercer", "dpotrf"), sides, strict=True):
-        rate = ROWS**3 / 3 / side.seconds
-        compare.note(
-            f"{name} factors at {rate / 1e9:.0f} GFLOP/s: {rate / peak_flops:.0%} of the peak of "
-            f"{peak_flops / 1e9:.0f}."
-        )
+    work = partial(ours, probes), lapack
+    sides = compare(job, *work, against="`dpotrf`", floor=1, goal=1.25, tolerance=1e-7)
+    own, peers = (ROWS**3 / 3 / side.seconds / peak_flops for side in sides)
+    compare.note(f"The factorisation runs at {own:.0%} of the peak, and LAPACK's at {peers:.0%}.")
 
 
 @pytest.mark.skipif("avx2" not in _core.config()["supported_isas"], reason="needs AVX2")
 def test_avx2_beside_haswell_kernels(compare: Comparison, probes: str) -> None:
     job = "factorisation, both held to AVX2"
     environment = {"MERCER_ISA": "avx2", "OPENBLAS_CORETYPE": "Haswell"}
-    compare(job, partial(ours, probes), lapack, tolerance=1e-7, environment=environment)
+    work = partial(ours, probes), lapack
+    compare(job, *work, against="`dpotrf`", tolerance=1e-7, environment=environment)

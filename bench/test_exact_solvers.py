@@ -16,7 +16,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 import datasets
 import mercer
 import test_cholesky
-from conftest import Comparison
+from comparison import Comparison
 from datasets import Array
 from harness import Outcome, Work
 
@@ -29,7 +29,7 @@ def fit(model: Any, name: str, rows: int) -> Work:
     return Work(lambda: model.fit(data.X[:rows], data.y[:rows]), lambda fitted: fitted)
 
 
-def check(job: str, ours: Outcome, name: str, compare: Comparison) -> None:
+def check(ours: Outcome, name: str, compare: Comparison) -> None:
     """The residual, from scikit-learn's kernel."""
     model, data = ours.answer, datasets.regression(name)
     X, coef, summary = model.X_fit_, model.dual_coef_, model.summary_
@@ -37,10 +37,8 @@ def check(job: str, ours: Outcome, name: str, compare: Comparison) -> None:
     fitted = np.concatenate([rbf_kernel(block, X, gamma=GAMMA) @ coef for block in blocks])
     y = data.y[: len(X)]
     residual = np.linalg.norm(y - fitted - model.alpha * coef) / np.linalg.norm(y)
-    compare.note(
-        f"{job}: {summary.solver}, rank {summary.rank}, {summary.iterations} iterations, residual "
-        f"{residual:.1e}, test RMSE {data.rmse(model.predict(data.X_test)):.4f}."
-    )
+    error = data.rmse(model.predict(data.X_test))
+    compare.accuracy(f"residual {residual:.0e} by `{summary.solver}`; RMSE {error:.4f}")
     assert residual <= 1e-8
 
 
@@ -54,18 +52,19 @@ def test_beside_scikit_learn(
         mercer.KernelRidge(alpha, kernel=KERNEL),
         kernel_ridge.KernelRidge(alpha, kernel="rbf", gamma=GAMMA),
     )
-    job, sides = f"auto, {name}, 10,000", (partial(fit, model, name, 10_000) for model in models)
+    job = f"ridge, {name.partition('_')[0]}, 10,000"
+    sides = (partial(fit, model, name, 10_000) for model in models)
     ours, peer = compare(job, *sides, floor=floor, goal=goal, tolerance=None)
-    check(job, ours, name, compare)
+    check(ours, name, compare)
     Z = datasets.regression(name).X_test[:4000]
     gap = np.abs(ours.answer.predict(Z) - peer.answer.predict(Z)).max()
-    compare.note(f"{job}: predictions are within {gap:.0e} of scikit-learn's.")
+    compare.accuracy(f"differ by {gap:.0e}")
     assert gap < 1e-6
 
 
 LARGE = {
-    "auto, kin40k, 36,000": ("kin40k", 36_000, 0.01, 4, 8, 1500),
-    "auto, flights_airline, 100,000": (FLIGHTS, 100_000, 1, 60, 120, 2000),
+    "ridge, kin40k, 36,000": ("kin40k", 36_000, 0.01, 4, 8, 1500),
+    "ridge, flights, 100,000": (FLIGHTS, 100_000, 1, 60, 120, 2000),
 }
 
 
@@ -76,12 +75,13 @@ def test_beside_a_factorisation_at_lapacks_rate(job: str, compare: Comparison) -
         job,
         partial(fit, mercer.KernelRidge(alpha, kernel=KERNEL), name, rows),
         test_cholesky.lapack,
+        against="`dpotrf`*",
         floor=floor,
         goal=goal,
         tolerance=None,
         peer_factor=(rows / test_cholesky.ROWS) ** 3,
     )
-    check(job, ours, name, compare)
+    check(ours, name, compare)
     assert ours.megabytes < megabytes
 
 
@@ -107,11 +107,11 @@ def sweep(name: str) -> Work:
 
 @pytest.mark.parametrize("name", ["kin40k", "california", "usps"])
 def test_auto_is_never_much_slower_than_cholesky(name: str, compare: Comparison) -> None:
-    ratios = compare.alone(partial(sweep, name))
+    ratios = compare.measure(partial(sweep, name)).answer
     rows, alpha = worst = max(ratios, key=ratios.get)
     compare.note(
-        f"On {name}, auto takes from {min(ratios.values()):.2f} to {ratios[worst]:.2f} times as "
-        f"long as Cholesky; the worst is {rows} rows with alpha {alpha}."
+        f"On {name}, `auto` takes from {min(ratios.values()):.2f} to {ratios[worst]:.2f} times as "
+        f"long as Cholesky (limit: 1.3); the worst is {rows} rows with alpha {alpha}."
     )
     assert ratios[worst] <= 1.3
 
@@ -148,6 +148,7 @@ def celerite() -> Work:
 
 def test_a_million_sorted_points(compare: Comparison) -> None:
     job = "Matern 3/2, 1 million sorted points"
-    ours, _ = compare(job, state_space, celerite, floor=1, goal=2, tolerance=1e-2)
-    compare.note(f"{job}: residual {ours.answer[-1]:.0e}, by direct sums on 200 rows.")
+    sides = state_space, celerite
+    ours, _ = compare(job, *sides, against="celerite2", floor=1, goal=2, tolerance=1e-2)
+    compare.accuracy(f"residual {ours.answer[-1]:.0e}, while the peer approximates")
     assert ours.answer[-1] <= 1e-8

@@ -1,4 +1,4 @@
-"""Gram matrices, beside scikit-learn's."""
+"""Gram matrices beside scikit-learn's, and products with them beside KeOps's."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,7 +9,7 @@ from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 
 import datasets
-from conftest import Comparison
+from comparison import Comparison
 from datasets import Array
 from harness import Work
 from mercer import kernels
@@ -20,10 +20,6 @@ Gram = Callable[[Array], Array]
 def gram(function: Gram, data: str, rows: int) -> Work:
     X = (datasets.raw_points(data) if data == "usps" else datasets.regression(data).X)[:rows]
     return Work(lambda: function(X), lambda K: K[::97, ::89].copy())
-
-
-def fill(X: Array) -> Array:
-    return np.full((len(X), len(X)), 1.0)
 
 
 USPS_RBF = kernels.RBF((2 * 0.0066) ** -0.5), partial(rbf_kernel, gamma=0.0066)
@@ -42,9 +38,21 @@ def test_gram(job: str, compare: Comparison) -> None:
     compare(job, *sides, floor=floor, goal=goal, tolerance=1e-13)
 
 
-def test_beside_filling_the_array(compare: Comparison) -> None:
-    sides = partial(gram, kernels.RBF(2), "kin40k", 10_000), partial(gram, fill, "kin40k", 10_000)
-    compare("RBF Gram, 10,000, beside `np.full`", *sides, tolerance=None)
+def product(ours: bool) -> Work:
+    X, y = datasets.regression("kin40k")[:2]
+    X, Z, v = np.ascontiguousarray(X[10_000:30_000]), X[:10_000].copy(), y[:10_000, None].copy()
+    if ours:
+        return Work(partial(kernels.RBF(2).matvec, X, Z, v), np.ravel)
+    from pykeops.numpy import LazyTensor
+
+    K = (LazyTensor(X[:, None]).sqdist(LazyTensor(Z[None])) * -0.125).exp()
+    K @ v  # compiles it
+    return Work(lambda: K @ v, np.ravel)
+
+
+def test_product(compare: Comparison) -> None:
+    sides = partial(product, True), partial(product, False)
+    compare("RBF product, 20,000 by 10,000", *sides, against="pykeops", tolerance=1e-10)
 
 
 def gram_of_28_features(length_scale: float | list[float]) -> Work:
@@ -54,4 +62,5 @@ def gram_of_28_features(length_scale: float | list[float]) -> Work:
 
 def test_equal_length_scales_as_a_vector(compare: Comparison) -> None:
     sides = partial(gram_of_28_features, [5.0] * 28), partial(gram_of_28_features, 5.0)
-    compare("28 equal length scales, beside one", *sides, floor=0.8, tolerance=0)
+    job = "RBF Gram, 28 equal length scales"
+    compare(job, *sides, against="mercer with one", floor=0.8, tolerance=0)

@@ -15,7 +15,7 @@ from sklearn.svm import SVC, SVR
 
 import datasets
 import mercer
-from conftest import Comparison
+from comparison import Comparison
 from datasets import Array, Split
 from harness import Work
 
@@ -81,7 +81,7 @@ def fit_machine(name: str, gamma: float, ours: bool) -> Work:
 
 JOBS = {
     "hinge, magic": ("magic", 0.1, 2.5, 6),
-    "epsilon-insensitive, 10,000 rows of kin40k": ("kin40k", 0.125, 3, 8),
+    "epsilon-insensitive, 10,000": ("kin40k", 0.125, 3, 8),
     "hinge, letter": ("letter", 1 / 16, 1.5, 4),
 }
 
@@ -91,10 +91,7 @@ def test_machine(job: str, compare: Comparison) -> None:
     name, gamma, floor, goal = JOBS[job]
     sides = (partial(fit_machine, name, gamma, ours) for ours in (True, False))
     ours, peer = (s.answer for s in compare(job, *sides, floor=floor, goal=goal, tolerance=None))
-    compare.note(
-        f"{job}: objective {ours[0]:.4f}, the peer's {peer[0]:.4f}; "
-        f"test error {ours[1]:.4f}, the peer's {peer[1]:.4f}."
-    )
+    compare.accuracy(f"objective {ours[0]:.2f}, {peer[0]:.2f}; error {ours[1]:.4f}, {peer[1]:.4f}")
     assert ours[0] <= peer[0]
     assert ours[1] <= peer[1] + 0.002
 
@@ -110,7 +107,9 @@ def fit_usps() -> Work:
 
 def test_least_squares_digits(compare: Comparison) -> None:
     outcome = compare.measure(fit_usps)
-    compare.note(f"squared, raw usps: test error {outcome.answer:.4f}, in {outcome.seconds:.2f} s.")
+    compare.note(
+        f"The squared loss on raw usps: error {outcome.answer:.4f}, in {outcome.seconds:.2f} s."
+    )
     assert outcome.answer <= 0.047
 
 
@@ -138,10 +137,8 @@ def test_logistic(compare: Comparison) -> None:
     job = "logistic, all flights, 2,000 centres"
     sides = partial(fit_delays, True, 5e-3), partial(fit_delays, False)
     ours, peer = compare(job, *sides, floor=3, goal=8, tolerance=None)
-    compare.note(
-        f"{job}: objective {ours.answer[0]:.1f}, the peer's {peer.answer[0]:.1f}; "
-        f"test log loss {ours.answer[1]:.5f}, the peer's {peer.answer[1]:.5f}."
-    )
+    compare.accuracy(f"objective {ours.answer[0]:.0f}, {peer.answer[0]:.0f} at `tol=5e-3`")
+    compare.accuracy(f"log loss {ours.answer[1]:.4f}, {peer.answer[1]:.4f}")
     assert ours.answer[0] <= peer.answer[0]
     assert ours.answer[1] <= peer.answer[1]
     assert ours.megabytes < 400
@@ -151,7 +148,7 @@ def test_logistic_at_the_default_tol(compare: Comparison) -> None:
     outcome = compare.measure(partial(fit_delays, True))
     reached, held_out = outcome.answer
     compare.note(
-        f"logistic, all flights, at the default tol: objective {reached:.1f}, "
+        f"The logistic fit at the default tol: objective {reached:.1f}, "
         f"test log loss {held_out:.5f}, in {outcome.seconds:.1f} s."
     )
     assert held_out < 0.55

@@ -3,7 +3,7 @@
 import numpy as np
 
 import mercer
-from conftest import Comparison
+from comparison import Comparison
 from datasets import Array
 from harness import Work
 
@@ -29,6 +29,8 @@ def argsort() -> Work:
 
 def test_ten_million_points(compare: Comparison) -> None:
     job = "`min_kernel_ridge`, 10 million"
-    fit, _ = compare(job, ours, argsort, floor=1 / 3, goal=1 / 1.5, tolerance=None)
-    compare.note(f"min_kernel_ridge satisfies its equations to {fit.answer:.0e}.")
+    fit, _ = compare(
+        job, ours, argsort, against="`np.argsort`", floor=1 / 3, goal=1 / 1.5, tolerance=None
+    )
+    compare.accuracy(f"residual {fit.answer:.0e}")
     assert fit.answer < 1e-10

@@ -1,7 +1,6 @@
 """Serving from C++, and fitting rows that no worker could hold."""
 
 import ctypes
-import re
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,9 +10,9 @@ import pandas as pd
 
 import datasets
 import mercer
-from conftest import Comparison
+from comparison import Comparison
 from datasets import Array
-from harness import Work
+from harness import Work, megabytes
 from mercer import kernels
 
 FILES, ROWS_PER_FILE = 80, 250_000
@@ -32,13 +31,10 @@ def one_row_at_a_time(probes: str, path: Path) -> Work:
     return Work(run, lambda _: np.abs(out - model.predict(X)).max(), calls=len(X))
 
 
-def test_one_row_from_cpp(
-    compare: Comparison, probes: str, peak_flops: float, tmp_path: Path
-) -> None:
+def test_one_row_from_cpp(compare: Comparison, probes: str, tmp_path: Path) -> None:
     outcome = compare.measure(partial(one_row_at_a_time, probes, tmp_path / "model"), rounds=3)
     compare.note(
-        f"C++ predicts one row from 2,000 centres in {outcome.seconds * 1e6:.2f} us (floor: 5), in "
-        f"which a core's peak is {outcome.seconds * peak_flops / 2 / 2000:.0f} flops for each."
+        f"C++ predicts one row from 2,000 centres in {outcome.seconds * 1e6:.2f} µs (floor: 5)."
     )
     assert outcome.answer == 0
     assert outcome.seconds < 5e-6
@@ -67,24 +63,20 @@ def held_out_error(model: mercer.KernelRidge) -> float:
     return float(np.sqrt(np.mean(errors**2)))
 
 
-def peak_megabytes() -> float:
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
-
-
 def on_a_cluster(folder: Path) -> Work:
     import dask.dataframe as dd
     from distributed import Client
 
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     client = Client(n_workers=2, threads_per_worker=1, memory_limit="1GB", **local)  # type: ignore[no-untyped-call]
-    workers = client.run(peak_megabytes).keys()
+    workers = client.run(megabytes, "VmHWM").keys()
 
     def run() -> mercer.KernelRidge:
         table = dd.read_parquet(folder)  # type: ignore[attr-defined]
         return mercer.distributed.fit(ridge(), table[COLUMNS], table.y)
 
     def answer(model: mercer.KernelRidge) -> tuple[float, float]:
-        peaks = client.run(peak_megabytes)
+        peaks = client.run(megabytes, "VmHWM")
         assert peaks.keys() == workers  # none was restarted
         return held_out_error(model), max(peaks.values())
 
@@ -101,19 +93,20 @@ def test_twenty_million_rows_of_parquet(compare: Comparison, tmp_path: Path) -> 
     for number in range(FILES):
         synthetic(number).to_parquet(tmp_path / f"{number:02}.parquet")
     cluster, alone = compare(
-        "Dask, 20 million rows, beside the direct solver",
+        "Dask, 20 million rows of Parquet, 500 centres",
         partial(on_a_cluster, tmp_path),
         in_process,
+        against='mercer, `solver="cholesky"` in one process*',
         floor=0.7,
         tolerance=None,
         peer_factor=FILES / FILES_IN_PROCESS,
     )
     for file in tmp_path.iterdir():
         file.unlink()
-    error, megabytes = cluster.answer
-    rates = (f"{FILES * ROWS_PER_FILE / side.seconds:,.0f}" for side in (cluster, alone))
+    error, peak = cluster.answer
+    compare.accuracy(f"RMSE {error:.4f}, {alone.answer:.4f}")
     compare.note(
-        f"Dask and one process sum {' and '.join(rates)} rows a second, to RMSE {error:.4f} and "
-        f"{alone.answer:.4f}. A worker's peak is {megabytes:.0f} MB."
+        f"Two Dask workers of one thread sum {FILES * ROWS_PER_FILE / cluster.seconds:,.0f} rows a "
+        f"second. Each is limited to 1 GB, and peaks at {peak:.0f} MB."
     )
     assert error < 1.05 * alone.answer

@@ -9,7 +9,7 @@ from sklearn import kernel_ridge
 
 import datasets
 import mercer
-from conftest import Comparison
+from comparison import Comparison
 from harness import Work
 from mercer import _core
 
@@ -38,9 +38,9 @@ def predict_singly(model: Any) -> Work:
 
 def test_fit(compare: Comparison) -> None:
     sides = partial(fit, OURS), partial(fit, PEER)
-    ours, _ = compare("fit, 10,000", *sides, floor=2.3, goal=3, tolerance=1e-8)
+    ours, _ = compare("ridge by Cholesky, 10,000", *sides, floor=2.3, goal=3, tolerance=1e-8)
     error = datasets.regression("kin40k").rmse(ours.answer)
-    compare.note(f"The fit of 10,000 rows has test RMSE {error:.6f}.")
+    compare.accuracy(f"RMSE {error:.6f}")
     assert error == pytest.approx(0.154844, abs=5e-7)
     assert ours.megabytes < 500
 
@@ -59,23 +59,42 @@ def test_predict_one_row(compare: Comparison) -> None:
 def test_twice_the_rows(compare: Comparison) -> None:
     # No peer: scikit-learn's fit crashes from 16,000 rows with OpenBLAS's AVX-512 kernels.
     sides = partial(fit, OURS, 20_000), partial(fit, OURS)
-    large, small = compare("fit, 20,000, beside 10,000", *sides, tolerance=None)
+    large, small = compare(
+        "ridge by Cholesky, 20,000", *sides, against="mercer on 10,000", tolerance=None
+    )
     rmse = datasets.regression("kin40k").rmse
-    compare.note(f"The fit of 20,000 rows has test RMSE {rmse(large.answer):.6f}.")
+    compare.accuracy(f"RMSE {rmse(large.answer):.4f}, {rmse(small.answer):.4f}")
     assert rmse(large.answer) < rmse(small.answer)
 
 
 @pytest.mark.parametrize("job", [fit, predict])
 def test_two_threads_beside_one(job: Any, compare: Comparison) -> None:
     sides = partial(job, OURS), partial(job, SERIAL)
-    compare(f"{job.__name__}, two threads beside one", *sides, tolerance=0)
+    compare(f"{job.__name__}, 10,000", *sides, against="mercer on one thread", tolerance=0)
 
 
 @pytest.mark.skipif("avx2" not in _core.config()["supported_isas"], reason="needs AVX2")
 def test_avx2_beside_haswell_kernels(compare: Comparison) -> None:
     sides = partial(fit, OURS), partial(fit, PEER)
     environment = {"MERCER_ISA": "avx2", "OPENBLAS_CORETYPE": "Haswell"}
-    compare("fit, both held to AVX2", *sides, tolerance=1e-8, environment=environment)
+    compare("ridge by Cholesky, both held to AVX2", *sides, tolerance=1e-8, environment=environment)
+
+
+def many_targets(peer: bool) -> Work:
+    data, rng = datasets.regression("kin40k"), np.random.default_rng(0)
+    X = data.X[:5000]
+    Y = np.sin(X @ rng.normal(scale=0.5, size=(8, 2000))) + rng.normal(0, 0.1, (len(X), 2000))
+    model: Any = mercer.KernelRidge(0.01, kernel=OURS.kernel)
+    if peer:
+        import himalaya.kernel_ridge
+
+        model = himalaya.kernel_ridge.KernelRidge(0.01, "rbf", {"gamma": 1 / 8})
+    return Work(partial(model.fit, X, Y), lambda m: m.predict(data.X_test[:100]))
+
+
+def test_many_targets(compare: Comparison) -> None:
+    sides = partial(many_targets, False), partial(many_targets, True)
+    compare("ridge, 5,000 rows, 2,000 targets", *sides, against="himalaya", tolerance=1e-6)
 
 
 def share_cores_with_numpy(rows: int, alternate: bool) -> Work:
@@ -90,6 +109,8 @@ def share_cores_with_numpy(rows: int, alternate: bool) -> Work:
 @pytest.mark.parametrize("rows", [10, 500, 5000])
 def test_alternating_with_numpy(rows: int, compare: Comparison) -> None:
     sides = (partial(share_cores_with_numpy, rows, alternate) for alternate in (True, False))
-    job = f"NumPy products and predictions of {rows:,} rows, in turn beside apart"
+    job = f"NumPy products and predictions of {rows:,} rows in turn"
     # The largest wakes a second thread, and shows what two spinning pools cost.
-    compare(job, *sides, floor=0.7 if rows <= 500 else 0, tolerance=0)
+    compare(
+        job, *sides, against="mercer and NumPy apart", floor=0.7 if rows <= 500 else 0, tolerance=0
+    )

@@ -10,7 +10,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 import datasets
 import mercer
-from conftest import Comparison
+from comparison import Comparison
 from datasets import Array
 from harness import Work
 
@@ -34,7 +34,7 @@ def leading_values(ours: bool) -> Work:
 
 def test_spectrum(compare: Comparison) -> None:
     sides = (partial(leading_values, ours) for ours in (True, False))
-    compare("100 eigenpairs, 5,000 rows", *sides, floor=5, goal=5, tolerance=1e-6)
+    compare("100 eigenpairs, 5,000 rows", *sides, against="SciPy's `eigh`", floor=5, tolerance=1e-6)
 
 
 def large_spectrum() -> Work:
@@ -75,7 +75,7 @@ def ten_runs(acquisition: str) -> Work:
 
 @pytest.mark.parametrize("acquisition", ["ucb", "thompson", "ei"])
 def test_branin(acquisition: str, compare: Comparison) -> None:
-    regrets, seconds = compare.alone(partial(ten_runs, acquisition))
+    regrets, seconds = compare.measure(partial(ten_runs, acquisition)).answer
     compare.note(
         f"Branin by {acquisition}: median regret {np.median(regrets):.0e}, worst "
         f"{regrets.max():.0e}; the slowest run took {seconds.max():.1f} s."

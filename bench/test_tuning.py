@@ -9,7 +9,7 @@ import pytest
 from sklearn import gaussian_process as sk
 
 import datasets
-from conftest import Comparison
+from comparison import Comparison
 from harness import Work
 from mercer import GaussianProcess, KernelRidgeCV
 from mercer.kernels import RBF, Matern, Periodic, RationalQuadratic
@@ -32,6 +32,35 @@ def their_gradient() -> Work:
     kernel = 1.0 * sk.kernels.RBF([2.0] * 8) + sk.kernels.WhiteKernel(0.01)
     model = sk.GaussianProcessRegressor(kernel, alpha=0, optimizer=None).fit(*kin40k(3000))
     return Work(lambda: model.log_marginal_likelihood(kernel.theta, eval_gradient=True), np.hstack)
+
+
+def gpytorchs_gradient() -> Work:
+    import gpytorch
+    import torch
+
+    X, y = map(torch.tensor, kin40k(3000))
+    kernel = gpytorch.kernels.ScaleKernel(gpytorch.kernels.RBFKernel(ard_num_dims=8)).double()
+    likelihood = gpytorch.likelihoods.GaussianLikelihood().double()
+    kernel.outputscale, kernel.base_kernel.lengthscale = 1.0, 2.0
+    likelihood.noise = torch.tensor(0.01, dtype=X.dtype)
+    pairs = [
+        (kernel.raw_outputscale, kernel.outputscale),
+        (kernel.base_kernel.raw_lengthscale, kernel.base_kernel.lengthscale),
+        (likelihood.raw_noise, likelihood.noise),
+    ]
+
+    def run() -> Any:
+        # By default it only estimates the likelihood at this size.
+        with gpytorch.settings.fast_computations(False, False, False):
+            prior = gpytorch.distributions.MultivariateNormal(torch.zeros_like(y), kernel(X))
+            value = likelihood(prior).log_prob(y)
+            return value, torch.autograd.grad(value, [raw for raw, _ in pairs])
+
+    def by_logarithms(result: Any) -> Any:
+        slopes = (g / raw.sigmoid() * own for g, (raw, own) in zip(result[1], pairs, strict=True))
+        return torch.cat([part.ravel() for part in (result[0], *slopes)]).detach().numpy()
+
+    return Work(run, by_logarithms)
 
 
 def tuned_fit(model: Any) -> Work:
@@ -61,6 +90,11 @@ def test_gradient(compare: Comparison) -> None:
     assert ours.megabytes < 200
 
 
+def test_gradient_beside_gpytorch(compare: Comparison) -> None:
+    job = "likelihood and gradient, 3,000"
+    compare(job, our_gradient, gpytorchs_gradient, against="GPyTorch", tolerance=1e-6)
+
+
 def test_tuned_fit(compare: Comparison) -> None:
     kernel = 1.0 * sk.kernels.Matern([1.0] * 8, nu=2.5) + sk.kernels.WhiteKernel(0.1)
     models = (
@@ -68,14 +102,15 @@ def test_tuned_fit(compare: Comparison) -> None:
         sk.GaussianProcessRegressor(kernel, alpha=0),
     )
     sides = (partial(tuned_fit, model) for model in models)
-    ours, peer = compare("tuned fit, 2,000", *sides, floor=5, goal=10, tolerance=None)
-    compare.note(f"The tuned likelihood is {ours.answer:.5f}; the peer's is {peer.answer:.5f}.")
+    ours, peer = compare("tuned Gaussian process, 2,000", *sides, floor=5, goal=10, tolerance=None)
+    compare.accuracy(f"log likelihood {ours.answer:.2f}, {peer.answer:.2f}")
     assert ours.answer >= peer.answer - 1e-4
 
 
 def test_leave_one_out(compare: Comparison) -> None:
     job = "leave-one-out, 20 alphas, 5,000"
-    compare(job, leave_one_out, eigendecomposition, floor=3, goal=5, tolerance=1e-9)
+    sides = leave_one_out, eigendecomposition
+    compare(job, *sides, against="NumPy's `eigh` alone", floor=3, goal=5, tolerance=1e-9)
 
 
 def timed_error(model: Any, data: datasets.Split) -> Work:
@@ -112,7 +147,7 @@ def test_kin40k(compare: Comparison) -> None:
     data = datasets.regression("kin40k")
     data = data._replace(X=data.X[:25_600], y=data.y[:25_600])
     model = GaussianProcess(1.0 * Matern([1.0] * 8, nu=2.5), random_state=0)
-    seconds, error = compare.alone(partial(timed_error, model, data))
+    seconds, error = compare.measure(partial(timed_error, model, data)).answer
     compare.note(f"kin40k, 25,600 rows, tuned: test RMSE {error:.4f} in {seconds:.3g} s.")
     assert error <= 0.070
     assert seconds < 180
@@ -123,6 +158,8 @@ def test_california(length_scales: Any, compare: Comparison) -> None:
     kernel = 0.3 * Matern(1, nu=0.5, columns=[0, 1]) + Matern(8, nu=1.5)
     model = KernelRidgeCV(kernel=kernel, length_scales=length_scales, random_state=0)
     model.set_params(approximation="nystrom", n_components=1000)
-    seconds, error = compare.alone(partial(timed_error, model, datasets.regression("california")))
+    seconds, error = compare.measure(
+        partial(timed_error, model, datasets.regression("california"))
+    ).answer
     compare.note(f"california, length_scales={length_scales}: RMSE {error:.4f} in {seconds:.3g} s.")
     assert error <= 0.400

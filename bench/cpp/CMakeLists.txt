@@ -4,3 +4,9 @@ target_include_directories(mercer_probes PRIVATE "${PROJECT_SOURCE_DIR}/cpp/src"
 target_link_libraries(mercer_probes PRIVATE mercer::mercer)
 set_target_properties(mercer_probes PROPERTIES PREFIX "" SUFFIX ".so")
 set_source_files_properties(peak.cpp PROPERTIES COMPILE_OPTIONS "-march=native;-ffp-contract=fast")
+
+add_library(mercer_regions MODULE regions.cpp)
+mercer_configure(mercer_regions)
+target_include_directories(mercer_regions PRIVATE "${PROJECT_SOURCE_DIR}/cpp/include")
+target_link_libraries(mercer_regions PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(mercer_regions PROPERTIES PREFIX "" SUFFIX ".so")
