@@ -14,8 +14,8 @@
 namespace mercer {
 namespace {
 
-// A few tenths of a millisecond: with less, a thread costs more than it saves.
-constexpr double least_flops_per_thread = 1e7;
+// A few tens of microseconds: with less, even a thread that is awake costs more than it saves.
+constexpr double least_flops_per_thread = 1.5e6;
 
 // About two milliseconds. Woken threads spin afterwards, and if another library's pool (NumPy's)
 // wants their cores, the two lose a few milliseconds to each other.
@@ -64,7 +64,7 @@ void Team::run(const Stage& stage, Index tasks, const std::function<void(Index)>
     stopping_ = false;
     report(0);
     flops_ += stage.flops;
-    awake_ = awake_ || flops_ > 10 * least_flops_to_wake;
+    awake_ = awake_ || flops_ > 2 * least_flops_to_wake;
 
     std::atomic<Index> next{0};
     std::exception_ptr failure;
