@@ -72,7 +72,7 @@ def on_a_cluster(folder: Path) -> Work:
     workers = client.run(megabytes, "VmHWM").keys()
 
     def run() -> mercer.KernelRidge:
-        table = dd.read_parquet(folder)  # type: ignore[attr-defined]
+        table = dd.read_parquet(folder)
         return mercer.distributed.fit(ridge(), table[COLUMNS], table.y)
 
     def answer(model: mercer.KernelRidge) -> tuple[float, float]:

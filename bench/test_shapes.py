@@ -156,8 +156,8 @@ def test_shapes(group: str, compare: Comparison) -> None:
     for (shape, job), (seconds, answer) in ours.answer.items():
         peer_seconds, expected = peer.answer[shape, job]
         compare.record.ratios.setdefault(labels[shape], {})[job] = peer_seconds / seconds
-        # libsvm stops early, and scikit-learn solves float32 problems in float32.
-        rough = job in ("SVC", "SVR") or shape.dtype == np.float32
-        if (difference := np.max(np.abs(answer - expected))) > (2e-2 if rough else 1e-4):
+        # libsvm stops early, Nystroem clips small eigenvalues, and float32 is solved in float32.
+        rough = job in ("SVC", "SVR", "Nystrom") or shape.dtype == np.float32
+        if (difference := np.max(np.abs(answer - expected))) > (5e-3 if rough else 1e-4):
             wrong[labels[shape], job] = difference
     assert not wrong
