@@ -310,3 +310,25 @@ def test_an_open_file_is_not_taken_for_a_damaged_one(data, path):
     mercer.save(KernelRidge().fit(*data[:2]), path)
     with path.open("rb") as file, pytest.raises(TypeError, match="PathLike"):
         mercer.load(file)
+
+
+@pytest.mark.parametrize(
+    ("model", "columns"),
+    [
+        (KernelRidge(kernel=RBF(40)), 1500),
+        (RandomFeatures(n_components=15_000), 3),
+        (KernelClassifier(loss="hinge"), 3),
+    ],
+    ids=name,
+)
+def test_the_stack_holds_the_sizes_that_the_manual_states(model, columns, rng, path):
+    X = rng.normal(size=(240, columns))
+    mercer.save(clone(model).fit(X, np.arange(240) % 80), path)
+    assert_served(path, answers(mercer.load(path), X[:2]), X[:2])  # which counts allocations
+
+
+def test_an_intercept_set_to_a_whole_number_is_served(data, path):
+    model = KernelRidge(kernel=RBF()).fit(*data[:2])
+    model.intercept_ = 2
+    mercer.save(model, path)
+    assert_served(path, answers(model, data[2]), data[2])
