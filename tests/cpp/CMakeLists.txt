@@ -40,8 +40,9 @@ target_link_libraries(mercer_tests PRIVATE mercer::mercer doctest::doctest Threa
 # The internals take the library's own Eigen types. The embedding example has an ordinary Eigen.
 target_compile_definitions(mercer_tests PRIVATE Eigen=MercerEigen EIGEN_DONT_PARALLELIZE)
 target_compile_definitions(mercer_tests PRIVATE SAVED_MODELS="${PROJECT_SOURCE_DIR}/tests/saved_models")
-# The oracles are Eigen templates, which compile much faster this way.
-target_compile_options(mercer_tests PRIVATE -O1)
+# The oracles are Eigen templates, which compile much faster this way. GCC then misreads Eigen 5's
+# inner product.
+target_compile_options(mercer_tests PRIVATE -O1 $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
 if(MERCER_SHARE_PARSING)
   target_precompile_headers(mercer_tests PRIVATE <Eigen/Core> <random>)
