@@ -200,3 +200,16 @@ def test_a_callable_is_copied(data):
     model = KernelRidge(kernel=kernel).fit(X, y)
     expected, kernel.length_scale = model.predict(Z), 9.0
     assert_array_equal(model.predict(Z), expected)
+
+
+@pytest.mark.parametrize("targets", [1, 70])
+def test_a_wide_precomputed_matrix_gives_the_same_bits_in_any_layout(targets, rng):
+    model = KernelRidge(kernel="precomputed").fit(np.eye(1030), rng.random((1030, targets)))
+    K = rng.integers(9, size=(70, 1030)).astype(float)
+    expected = model.predict(K)
+    assert_allclose(expected, K @ model.dual_coef_, rtol=1e-13)
+    assert (model.predict(np.asfortranarray(K)) == expected).all()
+    assert (model.predict(K[69:]) == expected[69:]).all()
+    K[69, 1029] = np.nan
+    with pytest.raises(ValueError, match="NaN in row 69, column 1029"):
+        model.predict(K)

@@ -45,6 +45,7 @@ class MERCER_API Classifier {
         return model_.predict(x, execution);
     }
 
+    // A label for each row.
     template <class X>
     [[nodiscard]] Eigen::VectorXi predict(const Eigen::DenseBase<X>& x,
                                           const Execution& execution = {}) const {
@@ -104,6 +105,7 @@ template <class X, class Y>
     return detail::fit_classifier(kernel, detail::Held(x, labels), options);
 }
 
+// With a column of n weights.
 template <class X, class Y, class W>
 [[nodiscard]] Classifier fit_classifier(const detail::Basis& kernel, const Eigen::DenseBase<X>& x,
                                         const Eigen::DenseBase<Y>& labels,

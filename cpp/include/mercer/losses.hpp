@@ -1,5 +1,5 @@
-// Kernel models with other convex losses: minimise sum_i w_i loss(y_i, f(x_i) + b) + alpha |f|^2
-// / 2.
+// Kernel models with other convex losses, which minimise
+// sum_i w_i loss(y_i, f(x_i) + b) + alpha |f|^2 / 2.
 //
 // A fit stops on its duality gap, which bounds how far the objective is above its least value.
 #pragma once

@@ -22,7 +22,7 @@ struct Summary {
     std::string solver;
     bool converged = false;  // to tol
     int iterations = 0;      // for Cholesky, solves with the factor
-    double residual = 0;     // relative, recomputed from the kernel; the worst of the targets
+    double residual = 0;     // relative, recomputed: the worst target's, or a bound on it
     Index rank = 0;          // of the features, if there are any, else of the solver's factor
     double jitter = 0;       // added to the diagonal besides alpha; always 0 for exact ridge
     double seconds = 0;

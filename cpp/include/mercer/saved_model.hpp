@@ -44,6 +44,7 @@ MERCER_API void compute(const SavedState& model, Output output, const ConstView&
 // copies are cheap, and many threads may use one at once.
 class MERCER_API SavedModel {
   public:
+    // A row for each of X's.
     template <class T>
     using Result = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
@@ -71,6 +72,7 @@ class MERCER_API SavedModel {
         return result<detail::Real<X>>(detail::Output::predictions, x, execution);
     }
 
+    // A classifier's label for each row.
     template <class X>
     [[nodiscard]] std::vector<std::string> predict_labels(const Eigen::DenseBase<X>& x,
                                                           const Execution& execution = {}) const {
@@ -82,18 +84,21 @@ class MERCER_API SavedModel {
         return chosen;
     }
 
+    // A column for each class, or for two classes one that is positive for the second.
     template <class X>
     [[nodiscard]] Result<detail::Real<X>> decision_function(const Eigen::DenseBase<X>& x,
                                                             const Execution& execution = {}) const {
         return result<detail::Real<X>>(detail::Output::scores, x, execution);
     }
 
+    // A column for each class.
     template <class X>
     [[nodiscard]] Result<detail::Real<X>> predict_proba(const Eigen::DenseBase<X>& x,
                                                         const Execution& execution = {}) const {
         return result<detail::Real<X>>(detail::Output::probabilities, x, execution);
     }
 
+    // A transformer's n_outputs() features.
     template <class X>
     [[nodiscard]] Result<detail::Real<X>> transform(const Eigen::DenseBase<X>& x,
                                                     const Execution& execution = {}) const {
@@ -113,6 +118,7 @@ class MERCER_API SavedModel {
         return result<double>(detail::Output::covariance, x, execution);
     }
 
+    // A Gaussian process's noise variance.
     [[nodiscard]] double noise() const;
 
     // One row of n_features() values to one row of those results, as in Model::predict.

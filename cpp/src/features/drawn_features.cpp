@@ -84,7 +84,7 @@ void DrawnFeatures<T>::store(const ConstView& x, T* out, Index stride) const {
         const Matrix basis = evaluate_basis(*choice.series.basis, count_of(choice.series.spectrum),
                                             x, choice.series.columns_among(x.cols));
         factors = MatrixOf<T>::NullaryExpr(count_, x.rows, [&](Index j, Index i) {
-            const Index function = choice.chosen[static_cast<std::size_t>(j)];
+            const Index function = at(choice.chosen, j);
             return function < 0 ? 1 : static_cast<T>(basis(i, function));
         });
         apply_factors();

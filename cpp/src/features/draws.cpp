@@ -94,7 +94,7 @@ class Builder {
         std::transform(parts.begin(), parts.end(), masses.begin(), std::mem_fn(&Sampler::mass));
         const WeightedChoice choice(masses);
         return {choice.total(), [this, choice, parts = std::move(parts)](Index i) {
-                    parts[static_cast<std::size_t>(choice.draw(random_))].draw(i);
+                    at(parts, choice.draw(random_)).draw(i);
                 }};
     }
 

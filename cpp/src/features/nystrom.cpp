@@ -99,7 +99,7 @@ Indices uniform_rows(Index rows, const Vector& allowed, const FeatureOptions& op
                          ? first_indices(count)
                          : Random(options.seed, 0).subset(count, options.n_components);
     for (Index& row : chosen) {
-        row = candidates.empty() ? row : candidates[static_cast<std::size_t>(row)];
+        row = candidates.empty() ? row : at(candidates, row);
     }
     return chosen;
 }

@@ -112,8 +112,7 @@ FeatureMap random_features(const Kernel& kernel, Index n_features, const Feature
     std::vector<Draws> draws;
     for (Index group = 0, left = random_width - (spare ? 1 : 0); group < groups; ++group) {
         const Index width = group + 1 == groups ? left : (left + 1) / (groups - group) / 2 * 2;
-        draws.push_back(draw_features(team, terms.sampled[static_cast<std::size_t>(group)],
-                                      n_features, width, options,
+        draws.push_back(draw_features(team, at(terms.sampled, group), n_features, width, options,
                                       static_cast<std::uint64_t>(group) + 1));
         left -= width;
     }

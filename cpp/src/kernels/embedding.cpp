@@ -23,8 +23,7 @@ void embed_on_circles(Read read, Index rows, Index count, double period, Panels<
         for (Index j = 0; j < count; ++j) {
             for (Index i = 0; i < height; ++i) {
                 // The remainder is exact, so a timestamp keeps its phase.
-                angles[static_cast<std::size_t>(i)] =
-                    std::remainder(read(top + i, j), period) / period * two_pi;
+                at(angles, i) = std::remainder(read(top + i, j), period) / period * two_pi;
             }
             microkernels<double>().sincos(height, angles.data(), sines.data(), cosines.data());
             const auto put = [&](const double* values, Index feature) {

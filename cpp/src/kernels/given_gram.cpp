@@ -83,21 +83,31 @@ void GivenGram::store_block(Index row, Index rows, Index col, Index cols,
 }
 
 void multiply_given(Team& team, const ConstView& k, const Matrix& v, const RowSink& sink) {
-    require_points(k, v.rows(), "X");
+    if (k.rows == 0 || k.cols != v.rows()) {
+        require_points(k, v.rows(), "X");
+    }
     const bool as_it_lies = k.precision == Precision::float64 && k.col_stride == 1;
-    // A copy of these rows stays in cache, and more of them repay reading many columns of V.
+    // A block stays in cache, and more rows repay reading many columns of V.
+    constexpr Index width = 1024;
     const Index height = std::clamp<Index>(round_up(v.cols(), 16), 16, 64);
     const Stage stage{"predicting", times(k.rows, k.cols, flops_per_read + times(3, v.cols()))};
     team.for_each(stage, ceil_div(k.rows, height), [&](Index task) {
-        const ConstView rows = rows_of(k, task * height, std::min(height, k.rows - task * height));
-        const Matrix copy = as_it_lies ? Matrix() : to_matrix(rows.transposed());
-        const Layout<const double> block =
-            as_it_lies ? row_major(static_cast<const double*>(rows.data), rows.row_stride)
-                       : row_major(copy.data(), k.cols);
-        Scratch<> product(rows.rows, v.cols());
-        microkernels<double>().multiply(rows.rows, k.cols, block, v.cols(), read(v),
-                                        {product.data(), rows.rows});
-        sink.write(task * height, view(product));
+        const Index top = task * height;
+        const Index rows = std::min(height, k.rows - top);
+        Scratch<> product(rows, v.cols());
+        for (Index left = 0; left < k.cols; left += width) {
+            const ConstView block = subview(k, top, left, rows, std::min(width, k.cols - left));
+            if (!all_finite(block)) {
+                require_data(k, "X");  // names the first, whichever task gets here
+            }
+            const Matrix copy = as_it_lies ? Matrix() : to_matrix(block.transposed());
+            const Layout<const double> entries =
+                as_it_lies ? row_major(static_cast<const double*>(block.data), block.row_stride)
+                           : row_major(copy.data(), block.cols);
+            microkernels<double>().multiply(rows, block.cols, entries, v.cols(), read(v, left),
+                                            {product.data(), rows});
+        }
+        sink.write(top, view(product));
     });
 }
 

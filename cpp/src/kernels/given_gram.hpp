@@ -27,7 +27,7 @@ class GivenGram final : public GramMatrix {
     Indices rows_;  // increasing
 };
 
-// Hands K V to `sink`, once K has passed the checks. No row depends on the other rows.
+// Checks K, and hands K V to `sink`. No row depends on the other rows.
 void multiply_given(Team& team, const ConstView& k, const Matrix& v, const RowSink& sink);
 
 }  // namespace mercer

@@ -19,7 +19,7 @@ double median_distance(const ConstView& x, const ConstView* weights) {
     }
     Indices rows = Random(0, 0).subset(counted.empty() ? x.rows : count_of(counted), most_rows);
     for (Index& row : rows) {
-        row = counted.empty() ? row : counted[static_cast<std::size_t>(row)];
+        row = counted.empty() ? row : at(counted, row);
     }
     Vector w = weights == nullptr ? Matrix::Ones(count_of(rows), 1) : to_matrix(*weights, rows);
     w /= power_of_two_near(w.maxCoeff());

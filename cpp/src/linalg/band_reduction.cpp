@@ -138,7 +138,7 @@ void BandReduction::update_trailing(Team& team, Index k, Work& work) {
                    [&](Index first, Index count) { pieces.emplace_back(first, count); });
     const Index tasks = count_of(pieces);
     const Stage stage{"", times(2, b, padded_size() - start, padded_size() - start)};
-    const auto piece = [&](Index task) { return pieces[static_cast<std::size_t>(task)]; };
+    const auto piece = [&](Index task) { return at(pieces, task); };
     const auto tile = [&](Index row, Index col) { return reflectors_.read_from(row, col); };
 
     team.for_each(stage, tasks, [&](Index task) {

@@ -75,7 +75,7 @@ void substitute(Team& team, const Triangle<T>& l, Index count, PanelMatrix<T>& b
     team.for_each(stage, l.tiles() * groups, [&](Index task) {
         const Index step = task / groups;
         const Index top = task % groups * l.edge();
-        std::atomic<Index>& solved = done[static_cast<std::size_t>(task % groups)];
+        std::atomic<Index>& solved = at(done, task % groups);
         substitute_tile(l, step, forward, std::min(l.edge(), count - top), b.write(top),
                         [&](Index earlier) { team.wait_for(solved, earlier + 1); });
         solved.store(step + 1, std::memory_order_release);
@@ -92,8 +92,8 @@ void factor_from(Team& team, Triangle<T>& a, Index finished) {
                       share_of_flops};
     team.for_each(stage, a.tile_count(), [&](Index task) {
         const auto [i, j] = a.tile_at(task);
-        std::atomic<Index>& own_row = done[static_cast<std::size_t>(i)];
-        const std::atomic<Index>& pivot_row = done[static_cast<std::size_t>(j)];
+        std::atomic<Index>& own_row = at(done, i);
+        const std::atomic<Index>& pivot_row = at(done, j);
         const Index top = std::max<Index>(finished - i * a.edge(), 0);
         const Index rows = a.extent(i) - top;
         if (rows <= 0) {

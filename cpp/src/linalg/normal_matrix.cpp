@@ -50,7 +50,7 @@ Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b, Moments<T>* moment
         };
         cover(0, 0.5);
         team.for_each({"", b.making.flops * times(rows) / times(b.rows)}, chunks, [&](Index k) {
-            PanelMatrix<T>& target = transposed[static_cast<std::size_t>(k)];
+            PanelMatrix<T>& target = at(transposed, k);
             if (depth(k) < normal_chunk_rows) {
                 target.clear();
             }
@@ -63,7 +63,7 @@ Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b, Moments<T>* moment
         team.for_each({"", times(rows, b.cols, b.cols)}, sum.tile_count(), [&](Index task) {
             const auto [i, j] = sum.tile_at(task);
             for (Index k = 0; k < chunks; ++k) {
-                const PanelMatrix<T>& part = transposed[static_cast<std::size_t>(k)];
+                const PanelMatrix<T>& part = at(transposed, k);
                 kernels.product(i == j ? simd::Product::add_abt_lower : simd::Product::add_abt,
                                 sum.extent(i), sum.extent(j), round_up(depth(k), kernels.tile_cols),
                                 part.read(i * sum.edge()), part.read(j * sum.edge()),

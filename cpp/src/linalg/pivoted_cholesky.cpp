@@ -129,7 +129,7 @@ PivotedCholesky::Batch PivotedCholesky::propose(Team& team, Index draws) {
             for (Index i = 0; i < std::min(task_rows, count - task * task_rows); ++i) {
                 rows.push_back(own[i].row);
             }
-            PanelMatrix<double>& block = batch.factor_rows[static_cast<std::size_t>(task)];
+            PanelMatrix<double>& block = at(batch.factor_rows, task);
             block = factor_rows(team, rows);
             for_each_entry(block.read(), count_of(rows), rank, [own](double value, Index i, Index) {
                 own[i].residual += value * value;
@@ -158,7 +158,7 @@ Matrix PivotedCholesky::remainder(const std::vector<const Proposal*>& block) con
     const Index step = kernels.lanes;
     PanelMatrix<double> earlier(side, factor_.padded_size());
     for_each_entry(earlier.write(), count, count_of(pivots_), [&](double& value, Index i, Index j) {
-        value = block[static_cast<std::size_t>(i)]->factor_row[j * step];
+        value = at(block, i)->factor_row[j * step];
     });
     Indices rows(block.size());
     std::transform(block.begin(), block.end(), rows.begin(), std::mem_fn(&Proposal::row));
@@ -209,7 +209,7 @@ void PivotedCholesky::accept(const Batch& batch, Index most) {
     Matrix taken(left.rows(), left.rows());  // the factor's new columns
     Index count = 0;
     for (const auto& [i, bar] : hopeful) {
-        const Proposal& proposal = *block[static_cast<std::size_t>(i)];
+        const Proposal& proposal = *at(block, i);
         if (bounds_.weight(proposal.row) == 0) {
             continue;
         }

@@ -1,7 +1,6 @@
 // Conditioning a Gaussian process: its mean, and the factors behind its variance.
 #include "mercer/gaussian_process.hpp"
 
-#include <chrono>
 #include <iomanip>
 #include <utility>
 
@@ -48,7 +47,6 @@ void require_converged(const ProcessState& process, const Summary& summary) {
 // The state holds the data and the options.
 Process finish(std::shared_ptr<ProcessState> process, const Basis& basis, const Model* known_mean,
                double known_jitter, const ProcessState* earlier, const Execution& execution) {
-    const auto start = std::chrono::steady_clock::now();
     ProcessState& state = *process;
     const Data data = state.data();
     const RidgeOptions ridge = as_ridge(state.options);
@@ -103,8 +101,7 @@ Process finish(std::shared_ptr<ProcessState> process, const Basis& basis, const 
     }
     model->fit.intercept = means;
     summary.jitter = jitter;
-    summary.seconds =
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    summary.seconds = team.seconds();
     state.mean = Model(std::move(model));
     return process;
 }

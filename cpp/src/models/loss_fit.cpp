@@ -1,6 +1,5 @@
 // From the solved functions to one model.
 #include <algorithm>
-#include <chrono>
 #include <iomanip>
 #include <utility>
 
@@ -12,7 +11,6 @@
 namespace mercer {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using detail::ModelState;
 
 Summary summary_of(const std::vector<FittedFunction>& functions) {
@@ -165,7 +163,6 @@ LossFit::LossFit(const detail::Data& data, const LossOptions& shared, Loss kind)
 }
 
 Model fit_with_loss(const detail::Basis& basis, const ConstView& x, const LossFit& fit) {
-    const auto start = Clock::now();
     const LossOptions& options = fit.options;
     const bool dual = options.solver == LossSolver::dual;
     require(!dual || (options.approximation == Approximation::none && basis.features == nullptr),
@@ -189,7 +186,7 @@ Model fit_with_loss(const detail::Basis& basis, const ConstView& x, const LossFi
     if (!summary.converged && options.require_convergence) {
         throw ConvergenceError(detail::explain_gap(summary, options));
     }
-    summary.seconds = std::chrono::duration<double>(Clock::now() - start).count();
+    summary.seconds = team.seconds();
     return Model(model);
 }
 

@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/given_gram.hpp"
 #include "models/model_state.hpp"
 
 namespace mercer::detail {

@@ -112,7 +112,7 @@ void add_terms(Team& team, const Terms& terms, const ConstView& z, Eigen::Map<Ma
     check_memory(times(z.rows, z.rows + 2 * terms.width(), sizeof(double)), "The covariance",
                  "Pass fewer rows at a time", team.execution());
     std::vector<std::vector<Part>> all(static_cast<std::size_t>(tasks));
-    const auto of = [&](Index task) -> auto& { return all[static_cast<std::size_t>(task)]; };
+    const auto of = [&](Index task) -> auto& { return at(all, task); };
     team.for_each(terms.stage(z.rows), tasks,
                   [&](Index task) { of(task) = terms.at(team, task_of(z, task)); });
     team.for_each({"covariance", times(z.rows, z.rows, terms.width())}, tasks, [&](Index task) {

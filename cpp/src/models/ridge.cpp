@@ -2,7 +2,6 @@
 #include "mercer/ridge.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <iomanip>
 #include <utility>
 
@@ -17,7 +16,6 @@
 namespace mercer::detail {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using Fitted = std::shared_ptr<ModelState>;
 
 void reserve_exact(const Team& team, const ConstView& x, const RidgeTargets& targets, double held) {
@@ -117,7 +115,6 @@ Fitted fit_features(Team& team, const FeatureMap& map, const ConstView& x,
 }
 
 Model checked_fit(const Basis& basis, const ConstView& x, const RidgeTargets& targets) {
-    const auto start = Clock::now();
     Team team(targets.options.execution);
     const Fitted model =
         fit_represented(team, Representation::choose(team, basis, x, targets), x, targets);
@@ -125,7 +122,7 @@ Model checked_fit(const Basis& basis, const ConstView& x, const RidgeTargets& ta
     if (!summary.converged && targets.options.require_convergence) {
         throw ConvergenceError(explain_shortfall(summary, targets.options));
     }
-    summary.seconds = std::chrono::duration<double>(Clock::now() - start).count();
+    summary.seconds = team.seconds();
     return Model(model);
 }
 

@@ -2,7 +2,6 @@
 // the features or the targets lie far from zero.
 #include "mercer/ridge_sums.hpp"
 
-#include <chrono>
 #include <cmath>
 
 #include "linalg/cholesky.hpp"
@@ -98,10 +97,7 @@ RidgeSums detail::sum_rows(const FeatureMap& map, const Data& data, const Execut
     shift.tail(targets) = moments.sum.row(m);
     shift /= sums.weight;
     add_outer(sums.products, -sums.weight, shift);
-    if (features.factor) {
-        offsets = solve(team, *features.factor, Inverse::of_factor, offsets);
-    }
-    sums.means << offsets, target_means.transpose();
+    sums.means << whiten(team, features, Inverse::of_factor, offsets), target_means.transpose();
     sums.means += shift;
     return share(std::move(sums));
 }
@@ -137,7 +133,7 @@ RidgeSums operator+(const RidgeSums& a, const RidgeSums& b) {
 
 // The normal equations are the exact problem whose kernel matrix is the features' products.
 Model fit_ridge(const RidgeSums& rows, const RidgeOptions& options) {
-    const auto start = std::chrono::steady_clock::now();
+    Team team(options.execution);
     const SumsState& sums = state_of(rows);
     require(sums.weight > 0, "sample_weight is all zero: at least one weight must be positive");
     const Index m = sums.width();
@@ -163,10 +159,8 @@ Model fit_ridge(const RidgeSums& rows, const RidgeOptions& options) {
         fit.intercept[t] = sums.means[m + t] - sums.means.head(m).dot(fit.coef.col(t));
     }
     auto model = std::make_shared<detail::ModelState>(std::move(fit));
-    Team team(options.execution);
     use_feature_weights(team, sums.features, *model);
-    model->fit.summary.seconds =
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    model->fit.summary.seconds = team.seconds();
     return Model(std::move(model));
 }
 

@@ -15,15 +15,14 @@ std::map<double, Indices> targets_by_alpha(const RidgeOptions& options, Index ta
     std::map<double, Indices> groups;
     const std::vector<double>& each = options.alpha_per_target;
     for (Index t = 0; t < targets; ++t) {
-        groups[each.empty() ? options.alpha : each[static_cast<std::size_t>(t)]].push_back(t);
+        groups[each.empty() ? options.alpha : at(each, t)].push_back(t);
     }
     return groups;
 }
 
 Matrix columns_of(const ConstView& y, const Indices& columns) {
-    return Matrix::NullaryExpr(y.rows, count_of(columns), [&](Index i, Index t) {
-        return entry(y, i, columns[static_cast<std::size_t>(t)]);
-    });
+    return Matrix::NullaryExpr(y.rows, count_of(columns),
+                               [&](Index i, Index t) { return entry(y, i, at(columns, t)); });
 }
 
 // A few rows of enormous weight would meet a relative tolerance by themselves, and leave the others

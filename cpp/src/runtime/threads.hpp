@@ -77,6 +77,11 @@ class Team {
 
     [[nodiscard]] const Execution& execution() const { return execution_; }
 
+    // Since it was made.
+    [[nodiscard]] double seconds() const {
+        return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+    }
+
     // A long task calls this every few milliseconds. It throws if the loop is being stopped.
     void checkpoint();
 
@@ -89,6 +94,7 @@ class Team {
 
     const Execution& execution_;
     std::thread::id caller_ = std::this_thread::get_id();
+    std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
     std::chrono::steady_clock::time_point last_report_;
     Stage stage_{};
     const Span* span_ = nullptr;

@@ -75,19 +75,18 @@ std::vector<Rows> sums_for_identity(Team& team, const BandReduction& band,
     for (Index first = 0; first < n; first += count_of(slabs) * task_rows) {
         const Index cols = std::min(count_of(slabs) * task_rows, n - first);
         span.cover(times(first) / times(n), times(first) / times(n));
-        team.for_each({"", times(2, cols, n, first + cols)}, ceil_div(cols, task_rows),
-                      [&](Index k) {
-                          band.store_transposed(team, first + k * task_rows,
-                                                std::min(task_rows, cols - k * task_rows),
-                                                slabs[static_cast<std::size_t>(k)]);
-                      });
+        team.for_each(
+            {"", times(2, cols, n, first + cols)}, ceil_div(cols, task_rows), [&](Index k) {
+                band.store_transposed(team, first + k * task_rows,
+                                      std::min(task_rows, cols - k * task_rows), at(slabs, k));
+            });
         team.for_each({"", times(3, cols, n, band.width(), shifts)}, count_of(sums), [&](Index k) {
-            Rows& own = sums[static_cast<std::size_t>(k)];
+            Rows& own = at(sums, k);
             PanelMatrix<double> block(task_rows, cached_cols);
             for (Index left = 0; left < cols; left += cached_cols) {
                 const Index count = std::min(cached_cols, cols - left);
                 for (Index col = 0; col < count; col += task_rows) {
-                    const auto& slab = slabs[static_cast<std::size_t>((left + col) / task_rows)];
+                    const auto& slab = at(slabs, (left + col) / task_rows);
                     kernels.transpose(own.squares.rows(), std::min(task_rows, count - col),
                                       transpose_of(slab.read(0, k * task_rows)),
                                       transpose_of(block.write(0, col)));
@@ -152,7 +151,7 @@ Matrix exact_path(Team& team, const ExactRows& exact, const RidgeProblem& proble
         for (Index a = 0; a < alphas.size(); ++a) {
             Vector diagonal(n);
             for (Index top = 0; top < n; top += task_rows) {
-                const Rows& own = sums[static_cast<std::size_t>(top / task_rows)];
+                const Rows& own = at(sums, top / task_rows);
                 diagonal.segment(top, own.squares.rows()) = own.squares.col(a);
                 y.middleRows(top, own.squares.rows()) = own.products.middleCols(a * width, width);
             }
