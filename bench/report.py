@@ -127,7 +127,7 @@ def chart(rows: list[Row]) -> Figure:
         label = f"{rounded(row.ratio, 2)}\N{MULTIPLICATION SIGN} {row.peer}".replace("`", "")
         axes.annotate(label, end, (5, 0), textcoords="offset points", va="center", fontsize=8)
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.set(xscale="log", xlim=(min(0.5, *(0.8 * row.ratio for row in rows)), 3000))
+    axes.set(xscale="log", xlim=(min([0.5, *(0.8 * row.ratio for row in rows)]), 3000))
     axes.set_xticks([1, 3, 10, 30, 100, 300], ["1", "3", "10", "30", "100", "300"])
     axes.set_xlabel("times as fast as the peer, on two threads (| is the goal)")
     axes.set_yticks(range(len(rows)), [row.job.replace("`", "") for row in rows], fontsize=8)
