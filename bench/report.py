@@ -129,7 +129,10 @@ def chart(rows: list[Row]) -> Figure:
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set(xscale="log", xlim=(min([0.5, *(0.8 * row.ratio for row in rows)]), 3000))
     axes.set_xticks([1, 3, 10, 30, 100, 300], ["1", "3", "10", "30", "100", "300"])
-    axes.set_xlabel("times as fast as the peer, on two threads (| is the goal)")
+    figure.supxlabel(
+        "times as fast as the peer, on two threads (|: goal; red: below floor; *: scaled)",
+        fontsize=10,
+    )
     axes.set_yticks(range(len(rows)), [row.job.replace("`", "") for row in rows], fontsize=8)
     axes.set_ylim(len(rows) - 0.4, -0.6)
     axes.spines[["top", "right"]].set_visible(False)

@@ -1,6 +1,7 @@
 """Maximises a Gaussian process's likelihood over the logarithms of its free hyperparameters."""
 
 import math
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import optimize
 
 from mercer import _core, _pairwise
 from mercer._arrays import Array
+from mercer._blas import one_blas_thread
 from mercer._likelihood import Evidence
 from mercer._rows import Rows
 from mercer.kernels import RBF, Constant, Kernel, Laplacian, Matern, Product, RationalQuadratic, Sum
@@ -88,14 +90,15 @@ class Tuner:
             seen.append((value, point))
             return -value / count, -gradient[self._free] / count
 
-        result = optimize.minimize(
-            loss,
-            np.log(start[self._free]),
-            jac=True,
-            method="L-BFGS-B",
-            bounds=self._box,
-            options={"maxiter": _MOST_ITERATIONS, "maxcor": 30, "gtol": 1e-6},
-        )
+        with one_blas_thread() if isinstance(self._kernel, Kernel) else nullcontext():
+            result = optimize.minimize(
+                loss,
+                np.log(start[self._free]),
+                jac=True,
+                method="L-BFGS-B",
+                bounds=self._box,
+                options={"maxiter": _MOST_ITERATIONS, "maxcor": 30, "gtol": 1e-6},
+            )
         height, point = max(seen, key=lambda pair: pair[0])
         if height > to_beat:
             self.best, self.converged = point, result.status != 1
