@@ -63,6 +63,5 @@ def test_the_example_draws_the_manuals_pictures(tmp_path):
     root = Path(__file__).parents[2]
     runpy.run_path(str(root / "python/examples/pictures.py"))["main"](tmp_path)
     pyplot.close("all")
-    assert {p.name for p in tmp_path.iterdir()} == {
-        p.name for p in (root / "docs/images").iterdir()
-    }
+    in_the_manual = {p.name for p in (root / "docs/images").iterdir()}
+    assert {p.name for p in tmp_path.iterdir()} == in_the_manual - {"speed.png"}  # bench draws that
