@@ -121,7 +121,7 @@ class PanelMatrix {
     PanelMatrix() = default;
     PanelMatrix(Index rows, Index cols, Index spare_panels = 0)
         : stride_(cols * lanes<T>()),
-          size_((ceil_div(rows, lanes<T>()) + spare_panels) * stride_),
+          size_((ceil_div(round_up(rows, least_rows), lanes<T>()) + spare_panels) * stride_),
           buffer_(size_) {
         clear();
     }
@@ -136,6 +136,9 @@ class PanelMatrix {
     }
 
   private:
+    // The product reads a tile's rows of B at once, and the baseline's panels are shorter.
+    static constexpr Index least_rows = 4;
+
     Index stride_ = 0;
     Index size_ = 0;
     Buffer<T> buffer_;

@@ -28,6 +28,9 @@ inline void copy_columns(Team& team, const TallColumns& from, Eigen::Ref<Matrix>
 inline Matrix inner_products(Team& team, const TallColumns& a, const TallColumns& b) {
     constexpr Index rows_per_sum = 4 * tall_task_rows;
     Matrix total = Matrix::Zero(a.cols(), b.cols());
+    if (total.size() == 0) {
+        return total;
+    }
     team.reduce(
         {"", times(4, a.rows(), a.cols(), b.cols())}, ceil_div(a.rows(), rows_per_sum),
         [&](Index task) {
@@ -47,6 +50,9 @@ inline Matrix inner_products(Team& team, const TallColumns& a, const TallColumns
 
 // out += A M
 inline void add_combinations(Team& team, const TallColumns& a, const Matrix& m, Matrix& out) {
+    if (a.cols() == 0) {
+        return;
+    }
     team.for_each({"", times(4, a.rows(), a.cols(), m.cols() + 4)},
                   ceil_div(a.rows(), tall_task_rows), [&](Index task) {
                       const Index top = task * tall_task_rows;
