@@ -12,9 +12,9 @@ using detail::Value;
 
 // A record is (type, fields), and an array (type, shape, order, bytes that `owner` keeps alive).
 py::object plain(const Value& value, py::handle owner) {
-    const py::str text(value.text.data(), value.text.size());
+    py::str text(value.text.data(), value.text.size());
     py::list items;
-    py::dict fields;
+    const py::dict fields;
     for (const Value& item : value.items) {
         if (value.tag == Value::Tag::record) {
             fields[py::str(item.name.data(), item.name.size())] = plain(item, owner);
@@ -30,7 +30,7 @@ py::object plain(const Value& value, py::handle owner) {
         case Value::Tag::real:
             return py::float_(value.real);
         case Value::Tag::text:
-            return text;
+            return std::move(text);
         case Value::Tag::list:
             return std::move(items);
         case Value::Tag::record:

@@ -43,7 +43,7 @@ class Reader {
     template <class T>
     T number() {
         T result{};
-        std::memcpy(&result, take(sizeof(T)).data(), sizeof(T));
+        take(sizeof(T)).copy(reinterpret_cast<char*>(&result), sizeof(T));
         return result;
     }
 
@@ -51,7 +51,7 @@ class Reader {
 
     void read(Value& value, int depth) {
         expect(depth <= deepest_value, "the file's values nest more than ", deepest_value, " deep");
-        value.tag = number<Value::Tag>();
+        value.tag = static_cast<Value::Tag>(number<std::underlying_type_t<Value::Tag>>());
         switch (value.tag) {
             case Value::Tag::none:
             case Value::Tag::yes:
@@ -68,12 +68,15 @@ class Reader {
                 value.text = counted_bytes();
                 return;
             case Value::Tag::list:
-                return read_items(value, depth);
+                read_items(value, depth);
+                return;
             case Value::Tag::record:
                 value.text = counted_bytes();
-                return read_items(value, depth);
+                read_items(value, depth);
+                return;
             case Value::Tag::array:
-                return read_array(value, depth);
+                read_array(value, depth);
+                return;
         }
         expect(false, "the file is malformed: it has an unknown kind of value");
     }
@@ -180,6 +183,7 @@ Document read_document(const std::string& path, const Execution& execution) {
     succeed(file && fstat(fileno(file.get()), &status) == 0);
     const auto size = static_cast<std::size_t>(status.st_size);
     const auto read = [&](char* into, std::size_t count) {
+        // NOLINTNEXTLINE(clang-analyzer-unix.Stream): a short header throws before the next read
         const std::size_t got = std::fread(into, 1, count, file.get());
         succeed(std::ferror(file.get()) == 0);
         return got;

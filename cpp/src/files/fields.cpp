@@ -68,6 +68,7 @@ std::vector<Field> Field::items() const {
         return present() ? std::vector{*this} : std::vector<Field>();
     }
     std::vector<Field> all;
+    all.reserve(value_->items.size());
     for (const Value& item : value_->items) {
         all.push_back({&item, name_});
     }
@@ -89,8 +90,9 @@ ConstView Field::entries(Precision precision) const {
     const Index cols = shape.size() == 2 ? shape.back().integer : 1;
     const double bytes = times(rows, cols, precision == Precision::float32 ? 4 : 8);
     demand(bytes > 0 && bytes == times(value_->bytes.size()), "an array that fills its shape");
-    return value_->column_major ? ConstView{value_->bytes.data(), precision, rows, cols, 1, rows}
-                                : ConstView{value_->bytes.data(), precision, rows, cols, cols, 1};
+    const void* const first = &value_->bytes.front();
+    return value_->column_major ? ConstView{first, precision, rows, cols, 1, rows}
+                                : ConstView{first, precision, rows, cols, cols, 1};
 }
 
 ConstView Field::matrix() const {

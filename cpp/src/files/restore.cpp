@@ -74,7 +74,7 @@ FeatureOptions options_of(const Field& draws) {
     return options;
 }
 
-const Field& checked(const Field& estimator) {
+Field checked(Field estimator) {
     expect(estimator["_state_version"].whole() <= state_version,
            "this model was saved by a newer mercer; upgrade mercer to load it");
     return estimator;

@@ -118,7 +118,8 @@ void classify(const SavedState& saved, Output output, const ConstView& x, const 
                     execution);
     const ConstView scores{memory.data(), x.precision, x.rows, width, width, 1};
     if (output == Output::probabilities) {
-        return detail::probabilities(scores, false, out);
+        detail::probabilities(scores, false, out);
+        return;
     }
     for (Index i = 0; i < x.rows; ++i) {
         const Index best = detail::best_class(scores, i);
@@ -185,7 +186,8 @@ Index detail::output_width(const SavedState& model, Output output, Index rows) {
 void detail::compute(const SavedState& model, Output output, const ConstView& x, const View& out,
                      const Execution& execution) {
     if (model.scaling.size() == 0) {
-        return compute_scaled(model, output, x, out, execution);
+        compute_scaled(model, output, x, out, execution);
+        return;
     }
     require(x.cols == model.n_features, "X has ", x.cols, " features, but ", model.n_features,
             " were expected");

@@ -30,6 +30,7 @@ inline Matrix large_matrix(Index rows, Index cols) {
 
 // Zeros in a Buffer, for the paths that predict: an Eigen matrix would always use the heap.
 template <class T = double>
+// NOLINTNEXTLINE(misc-multiple-inheritance): a base, so that it is made before the Map
 class Scratch : private Buffer<T>, public Eigen::Map<MatrixOf<T>> {
   public:
     Scratch(Index height, Index width)

@@ -80,7 +80,7 @@ RidgeSums detail::sum_rows(const FeatureMap& map, const Data& data, const Execut
     RowVector target_means;
     RidgeProblem problem = fit.in_own_units(true, &target_means);
     problem.fit_intercept = true;  // the column of ones sums the features
-    Matrix offsets = typical_features(team, features, x, problem);
+    const Matrix offsets = typical_features(team, features, x, problem);
     Moments<double> moments = target_moments(problem, m + 1);
     const Triangle<double> normal =
         FeatureRows<double>(team, features, features.factor_or_null(), x, problem, offsets)
