@@ -59,7 +59,7 @@ void factor_panel(Eigen::Map<Matrix> panel, Matrix& r, Matrix& t) {
 // For the rows of the whole matrix. With U = V T, the update is A -= V W' + W V', where
 // W = A U - V (U' A U) / 2.
 struct BandReduction::Work {
-    Work(Index size, Index width)
+    explicit Work(Index size)
         : panel(size * width),
           v_w(size, 2 * width),
           w_v(size, 2 * width),
@@ -73,17 +73,16 @@ struct BandReduction::Work {
     PanelMatrix<double> u_transposed;
 };
 
-double BandReduction::bytes(Index size, Index width) {
+double BandReduction::bytes(Index size) {
     return Triangle<double>::bytes(size) +
            times(size + width, 10 * width + Triangle<double>::edge_for(size), sizeof(double));
 }
 
-BandReduction::BandReduction(Team& team, Triangle<double> a, Index width)
-    : width_(width),
-      reflectors_(std::move(a)),
+BandReduction::BandReduction(Team& team, Triangle<double> a)
+    : reflectors_(std::move(a)),
       couplings_(blocks() * width, reflectors_.edge()),
       band_(blocks() * width, 2 * width) {
-    Work work(padded_size(), width);
+    Work work(padded_size());
     if (blocks() > 1) {
         reflect_panel(0, work);
     }
@@ -103,12 +102,12 @@ BandReduction::BandReduction(Team& team, Triangle<double> a, Index width)
 
 void BandReduction::reflect_panel(Index k, Work& work) {
     const auto& kernels = microkernels<double>();
-    const Index start = (k + 1) * width_;
+    const Index start = (k + 1) * width;
     const Index rows = padded_size() - start;
     const auto column_major = [&](Index row) { return row_major(&work.panel[row - start], rows); };
     const auto copy = [&](Index count, Layout<const double> in, Layout<double> out) {
         const Index step = kernels.lanes;
-        for (Index j = 0; j < width_; ++j) {
+        for (Index j = 0; j < width; ++j) {
             for (Index panel = 0; panel < count / step; ++panel) {
                 std::copy_n(in.data + j * in.row_stride + panel * in.panel_stride, step,
                             out.data + j * out.row_stride + panel * out.panel_stride);
@@ -116,22 +115,22 @@ void BandReduction::reflect_panel(Index k, Work& work) {
         }
     };
     for_each_piece(reflectors_, start, [&](Index first, Index count) {
-        copy(count, transpose_of(reflectors_.read_from(first, k * width_)), column_major(first));
+        copy(count, transpose_of(reflectors_.read_from(first, k * width)), column_major(first));
     });
-    Matrix r(width_, width_);
-    Matrix t(width_, width_);
-    factor_panel({work.panel.data(), rows, width_}, r, t);
+    Matrix r(width, width);
+    Matrix t(width, width);
+    factor_panel({work.panel.data(), rows, width}, r, t);
     pack(view(r), band_.write(start));
-    pack(view(t), couplings_.write(k * width_, k * width_ % reflectors_.edge()));
+    pack(view(t), couplings_.write(k * width, k * width % reflectors_.edge()));
     for_each_piece(reflectors_, start, [&](Index first, Index count) {
         copy(count, read_only(column_major(first)),
-             transpose_of(reflectors_.write_from(first, k * width_)));
+             transpose_of(reflectors_.write_from(first, k * width)));
     });
 }
 
 void BandReduction::update_trailing(Team& team, Index k, Work& work) {
     const auto& kernels = microkernels<double>();
-    const Index b = width_;
+    const Index b = width;
     const Index start = (k + 1) * b;
     std::vector<std::pair<Index, Index>> pieces;
     for_each_piece(reflectors_, start,
@@ -215,7 +214,7 @@ void BandReduction::update_trailing(Team& team, Index k, Work& work) {
 // column of tiles at once passes over x several times less often.
 void BandReduction::merge_reflections(Index j) {
     const auto& kernels = microkernels<double>();
-    const Index b = width_;
+    const Index b = width;
     const Index edge = reflectors_.edge();
     const Index cols = reflectors_.extent(j);
     for (Index top = 0; top < cols; top += b) {
@@ -239,14 +238,14 @@ void BandReduction::merge_reflections(Index j) {
     }
 }
 
-// x is zero to the left of tile `first`, as far as this reflection reads it.
-void BandReduction::apply(Index j, Index first, bool transposed, Index rows, Panels<double> x,
-                          PanelMatrix<double>& scratch) const {
+// x is zero outside the tiles from `first` to `end`, as far as this reflection reads it.
+void BandReduction::apply(Index j, Index first, Index end, bool transposed, Index rows,
+                          Panels<double> x, PanelMatrix<double>& scratch) const {
     const auto& kernels = microkernels<double>();
     const Index edge = reflectors_.edge();
     const Index cols = reflectors_.extent(j);
     scratch.clear();
-    for (Index i = first; i < reflectors_.tiles(); ++i) {
+    for (Index i = first; i < end; ++i) {
         kernels.product(Product::add_ab, rows, cols, reflectors_.extent(i),
                         from(read_only(x), 0, i * edge), reflectors_.read(i, j), scratch.write());
     }
@@ -263,7 +262,7 @@ void BandReduction::rotate(Team& team, Index rows, Panels<double> x) const {
     PanelMatrix<double> scratch(rows, 2 * reflectors_.edge());
     for (Index j = 0; j < reflectors_.tiles(); ++j) {
         team.checkpoint();
-        apply(j, j, false, round_up(rows, lanes<double>()), x, scratch);
+        apply(j, j, reflectors_.tiles(), false, round_up(rows, lanes<double>()), x, scratch);
     }
 }
 
@@ -278,7 +277,8 @@ void BandReduction::store_transposed(Team& team, Index first, Index rows,
     const Index own = (first + rows - 1) / reflectors_.edge();
     for (Index j = own; j >= 0; --j) {
         team.checkpoint();
-        apply(j, std::min(j + 1, own), true, rows, x.write(), scratch);
+        apply(j, std::min(j + 1, own), j == own ? own + 1 : reflectors_.tiles(), true, rows,
+              x.write(), scratch);
     }
 }
 

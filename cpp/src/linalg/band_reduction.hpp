@@ -12,24 +12,25 @@ namespace mercer {
 // B is block tridiagonal. Like the Triangle, it ends with rows of the identity.
 class BandReduction {
   public:
-    static double bytes(Index size, Index width);  // the matrix included
+    // The narrowest that fills the product's register tile. The reduction gains little from a
+    // wider band, and every recurrence along it pays.
+    static constexpr Index width = simd::block_multiple / 2;
 
-    // A's diagonal tiles are whole. `width` is block_multiple or half of it.
-    BandReduction(Team& team, Triangle<double> a, Index width);
+    static double bytes(Index size);  // the matrix included
+
+    // A's diagonal tiles are whole.
+    BandReduction(Team& team, Triangle<double> a);
 
     [[nodiscard]] Index size() const { return reflectors_.size(); }
     [[nodiscard]] Index padded_size() const { return reflectors_.padded_size(); }
-    [[nodiscard]] Index width() const { return width_; }
-    [[nodiscard]] Index blocks() const { return ceil_div(padded_size(), width_); }
-    [[nodiscard]] Index extent(Index j) const {
-        return std::min(width_, padded_size() - j * width_);
-    }
+    [[nodiscard]] Index blocks() const { return ceil_div(padded_size(), width); }
+    [[nodiscard]] Index extent(Index j) const { return std::min(width, padded_size() - j * width); }
 
     // Block (j, j), and block (j, j - 1), which is upper triangular.
     [[nodiscard]] Panels<const double> diagonal(Index j) const {
-        return band_.read(j * width_, width_);
+        return band_.read(j * width, width);
     }
-    [[nodiscard]] Panels<const double> beside(Index j) const { return band_.read(j * width_); }
+    [[nodiscard]] Panels<const double> beside(Index j) const { return band_.read(j * width); }
 
     // Within one task: x, with padded_size() columns, becomes x Q.
     void rotate(Team& team, Index rows, Panels<double> x) const;
@@ -43,10 +44,8 @@ class BandReduction {
     void reflect_panel(Index k, Work& work);
     void update_trailing(Team& team, Index k, Work& work);
     void merge_reflections(Index j);
-    void apply(Index j, Index first, bool transposed, Index rows, Panels<double> x,
+    void apply(Index j, Index first, Index end, bool transposed, Index rows, Panels<double> x,
                PanelMatrix<double>& scratch) const;
-
-    Index width_;
 
     // Q is the product of I - V_j T_j V_j', where V_j is column j of the tiles.
     Triangle<double> reflectors_;

@@ -12,7 +12,7 @@ namespace mercer {
 
 class ShiftedInverses {
   public:
-    static double bytes(Index size, Index width, Index shifts, Index targets);
+    static double bytes(Index size, Index shifts, Index targets);
 
     // `band` outlives this.
     ShiftedInverses(Team& team, const BandReduction& band, const Vector& shifts, const Matrix& y);
@@ -23,21 +23,23 @@ class ShiftedInverses {
     // The sums for a few rows r. It works within one task at a time.
     class Rows {
       public:
-        static double bytes(Index rows, Index width, Index shifts, Index targets);
+        // Every shift passes over this many columns, while they are in the cache.
+        static constexpr Index cached_cols = 4 * simd::block_multiple;
+
+        static double bytes(Index rows, Index shifts, Index targets);
 
         Rows(const ShiftedInverses& inverses, Index count);
 
         // The next columns of r' Q, in whole blocks.
-        void take(Panels<const double> columns, Index count);
+        void take(Team& team, Panels<const double> columns, Index count);
 
         Matrix squares;   // rows x shifts
         Matrix products;  // for each shift, a column for each of Y's
 
       private:
         const ShiftedInverses& inverses_;
-        Index block_ = 0;
+        Index taken_ = 0;
         std::vector<PanelMatrix<double>> last_;  // z's last block, for each shift
-        PanelMatrix<double> next_;
     };
 
   private:
@@ -51,8 +53,6 @@ class ShiftedInverses {
         return factors_[static_cast<std::size_t>(shift)];
     }
     void factor(double shift, Factor& out) const;
-    void substitute(const Factor& factor, Index j, Index rows, Panels<const double> earlier,
-                    Panels<double> block) const;
 
     const BandReduction& band_;
     Index targets_;

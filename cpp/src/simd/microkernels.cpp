@@ -29,6 +29,7 @@ const Table MERCER_TABLE = {MERCER_ISA_NAME,
                             microkernels_of<double>(),
                             microkernels_of<float>(),
                             kernel_gradient,
+                            solve_band,
                             step_pair,
                             best_partner};
 

@@ -102,8 +102,8 @@ struct ProductTile {
     }
 
     // Applies change(sum, entry's address) to each vector of the tile.
-    template <class Change>
-    MERCER_INLINE void each(Panels<T> c, Change change) {
+    template <class Entry, class Change>
+    MERCER_INLINE void each(Panels<Entry> c, Change change) {
         MERCER_UNROLL
         for (int i = 0; i < Height; ++i) {
             MERCER_UNROLL

@@ -218,6 +218,13 @@ struct Table {
     void (*kernel_gradient)(const KernelBlock<double>& block, Layout<const double> weights,
                             const GradientSums& gradient);
 
+    // Z (m x n) = C L'^-1, for a lower triangular L with `width` diagonals below its own. `z`
+    // starts with the `width` columns before Z's. A row of `l` has L's block of `width` columns
+    // left of the diagonal, and then the one on it. m is a multiple of lanes, and n and width of
+    // tile_rows.
+    void (*solve_band)(Index m, Index n, Index width, Panels<const double> l,
+                       Panels<const double> c, Panels<double> z);
+
     // values += length (raised - lowered), for two rows of the kernel. Returns the coefficient
     // with the least slope upwards.
     Index (*step_pair)(const PairSearch& search, double length, const double* raised,

@@ -6,27 +6,13 @@
 namespace mercer::simd {
 namespace {
 
-// Finishes the columns j to j + product_tile_cols of a strip of C, by substitution: multiplying by
-// an inverted block would be no faster and is not backward stable.
-template <class T, int Height, bool Forward>
-[[gnu::noinline, gnu::flatten]] void solve_tile(Index j, Index n, Panels<const T> l, Panels<T> c) {
+// Solves a tile of right sides, less its sums, against a corner of L. By substitution: multiplying
+// by an inverted block would be no faster and is not backward stable.
+template <bool Forward, class T, int Height>
+MERCER_INLINE void substitute(ProductTile<T, Height>& tile, Panels<const T> corner,
+                              Panels<const T> right_sides, Panels<T> out) {
     constexpr int width = product_tile_cols;
-    ProductTile<T, Height> tile;
-    if constexpr (Forward) {
-        tile.add_abt(j, read_only(c), from(l, j, 0), [] {});
-    } else {
-        // add_ab takes whole panels of L, so the rows before the next one go singly.
-        Index row = j + width;
-        for (; row % lanes<T> != 0; ++row) {
-            tile.add_ab_row(from(read_only(c), 0, row), address(l, row, j));
-        }
-        if (row < n) {
-            tile.add_ab(n - row, from(read_only(c), 0, row), from(l, row, j), [] {});
-        }
-    }
-    tile.each(from(c, 0, j), [](Vector<T>& sum, const T* entry) { sum = load(entry) - sum; });
-
-    const Panels<const T> corner = from(l, j, j);
+    tile.each(right_sides, [](Vector<T>& sum, const T* entry) { sum = load(entry) - sum; });
     MERCER_UNROLL
     for (int step = 0; step < width; ++step) {
         const int done = Forward ? step : width - 1 - step;
@@ -45,7 +31,26 @@ template <class T, int Height, bool Forward>
             }
         }
     }
-    tile.each(from(c, 0, j), [](Vector<T> sum, T* entry) { store(entry, sum); });
+    tile.each(out, [](Vector<T> sum, T* entry) { store(entry, sum); });
+}
+
+// Finishes the columns j to j + product_tile_cols of a strip of C.
+template <class T, int Height, bool Forward>
+[[gnu::noinline, gnu::flatten]] void solve_tile(Index j, Index n, Panels<const T> l, Panels<T> c) {
+    ProductTile<T, Height> tile;
+    if constexpr (Forward) {
+        tile.add_abt(j, read_only(c), from(l, j, 0), [] {});
+    } else {
+        // add_ab takes whole panels of L, so the rows before the next one go singly.
+        Index row = j + product_tile_cols;
+        for (; row % lanes<T> != 0; ++row) {
+            tile.add_ab_row(from(read_only(c), 0, row), address(l, row, j));
+        }
+        if (row < n) {
+            tile.add_ab(n - row, from(read_only(c), 0, row), from(l, row, j), [] {});
+        }
+    }
+    substitute<Forward>(tile, from(l, j, j), from(read_only(c), 0, j), from(c, 0, j));
 }
 
 template <class T, bool Forward>
@@ -57,6 +62,32 @@ void solve(Index m, Index n, Panels<const T> l, Panels<T> c) {
             solve_tile<T, height.value, Forward>(j, n, l, from(c, i, 0));
         }
     });
+}
+
+// `l` is at the tile's first entry of the band, and `z` that many columns before its own.
+template <int Height>
+[[gnu::noinline, gnu::flatten]] void solve_band_tile(Index width, Panels<const double> l,
+                                                     Panels<const double> c, Panels<double> z) {
+    ProductTile<double, Height> tile;
+    tile.add_abt(width, read_only(z), l, [] {});
+    substitute<true>(tile, from(l, 0, width), c, from(z, 0, width));
+}
+
+// A few strips take turns, so that no tile waits for the substitution of the one before it, and
+// their part of the band still stays in the first-level cache.
+void solve_band(Index m, Index n, Index width, Panels<const double> l, Panels<const double> c,
+                Panels<double> z) {
+    [[maybe_unused]] const FlushSubnormals flush;
+    constexpr Index together = 2 * product_tile_rows<double>;
+    for (Index top = 0; top < m; top += together) {
+        for (Index j = 0, offset = 0; j < n; j += product_tile_cols) {
+            const Panels<const double> band = from(l, j, offset);
+            for_each_strip<double>(top, smaller(m, top + together), [&](auto height, Index i) {
+                solve_band_tile<height.value>(width, band, from(c, i, j), from(z, i, j));
+            });
+            offset = offset + product_tile_cols < width ? offset + product_tile_cols : 0;
+        }
+    }
 }
 
 // Column by column, for one register tile's worth of rows. It overwrites the upper triangle.

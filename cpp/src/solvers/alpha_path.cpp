@@ -20,13 +20,6 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr double least_room = 1e-12;  // of 1 less a leverage; below it, that is rounding error
 constexpr Index task_rows = ExactRows::task_rows;
 
-// The reduction is faster to a wide band, and each row's recurrence along a narrow one.
-constexpr Index exact_width = simd::block_multiple;
-constexpr Index feature_width = simd::block_multiple / 2;
-
-// Every alpha passes over this many columns of a task's rows, while they are in the cache.
-constexpr Index cached_cols = 4 * task_rows;
-
 Index slabs_at_once(const Team& team, Index rows) {
     return 2 * Index{team.threads_for(times(rows, rows, rows))};
 }
@@ -51,10 +44,7 @@ Rows sums_for(Team& team, const BandReduction& band, const ShiftedInverses& inve
               PanelMatrix<double> rows) {
     band.rotate(team, count, rows.write());
     Rows sums(inverses, count);
-    for (Index col = 0; col < band.padded_size(); col += cached_cols) {
-        team.checkpoint();
-        sums.take(rows.read(0, col), std::min(cached_cols, band.padded_size() - col));
-    }
+    sums.take(team, rows.read(), band.padded_size());
     return sums;
 }
 
@@ -80,20 +70,21 @@ std::vector<Rows> sums_for_identity(Team& team, const BandReduction& band,
                 band.store_transposed(team, first + k * task_rows,
                                       std::min(task_rows, cols - k * task_rows), at(slabs, k));
             });
-        team.for_each({"", times(3, cols, n, band.width(), shifts)}, count_of(sums), [&](Index k) {
-            Rows& own = at(sums, k);
-            PanelMatrix<double> block(task_rows, cached_cols);
-            for (Index left = 0; left < cols; left += cached_cols) {
-                const Index count = std::min(cached_cols, cols - left);
-                for (Index col = 0; col < count; col += task_rows) {
-                    const auto& slab = at(slabs, (left + col) / task_rows);
-                    kernels.transpose(own.squares.rows(), std::min(task_rows, count - col),
-                                      transpose_of(slab.read(0, k * task_rows)),
-                                      transpose_of(block.write(0, col)));
+        team.for_each(
+            {"", times(3, cols, n, BandReduction::width, shifts)}, count_of(sums), [&](Index k) {
+                Rows& own = at(sums, k);
+                PanelMatrix<double> block(task_rows, Rows::cached_cols);
+                for (Index left = 0; left < cols; left += Rows::cached_cols) {
+                    const Index count = std::min(Rows::cached_cols, cols - left);
+                    for (Index col = 0; col < count; col += task_rows) {
+                        const auto& slab = at(slabs, (left + col) / task_rows);
+                        kernels.transpose(own.squares.rows(), std::min(task_rows, count - col),
+                                          transpose_of(slab.read(0, k * task_rows)),
+                                          transpose_of(block.write(0, col)));
+                    }
+                    own.take(team, block.read(), count);
                 }
-                own.take(block.read(), count);
-            }
-        });
+            });
     }
     span.finish();
     return sums;
@@ -124,10 +115,9 @@ Matrix without_singular(const ShiftedInverses& inverses, Matrix errors) {
 }  // namespace
 
 double exact_path_bytes(const Team& team, Index rows, Index alphas, Index targets) {
-    return BandReduction::bytes(rows, exact_width) +
-           ShiftedInverses::bytes(rows, exact_width, alphas, targets + 1) +
-           Rows::bytes(rows + task_rows, exact_width, alphas, targets + 1) +
-           times(rows + exact_width, slabs_at_once(team, rows) * task_rows + 5 * targets,
+    return BandReduction::bytes(rows) + ShiftedInverses::bytes(rows, alphas, targets + 1) +
+           Rows::bytes(rows + task_rows, alphas, targets + 1) +
+           times(rows + BandReduction::width, slabs_at_once(team, rows) * task_rows + 5 * targets,
                  sizeof(double));
 }
 
@@ -142,8 +132,7 @@ Matrix exact_path(Team& team, const ExactRows& exact, const RidgeProblem& proble
     y.rightCols(width - targets).colwise() = s;
 
     const double unit = power_of_two_near(exact.largest_entry(team, problem));
-    const BandReduction band(team, system_triangle<double>(team, exact.gram(), problem, unit),
-                             exact_width);
+    const BandReduction band(team, system_triangle<double>(team, exact.gram(), problem, unit));
     const ShiftedInverses inverses(team, band, alphas / unit, y);
     Matrix errors(alphas.size(), targets);
     if (test == nullptr) {
@@ -200,9 +189,8 @@ Matrix feature_path(Team& team, const FeatureState& features, const ConstView& x
     const Index targets = problem.targets.cols();
     const Index threads = team.threads_for(times(x.rows, m, m));
     check_memory(features.bytes + normal_matrix_bytes<double>(team, x.rows, m) +
-                     BandReduction::bytes(m, feature_width) +
-                     ShiftedInverses::bytes(m, feature_width, alphas.size(), targets) +
-                     Rows::bytes(threads * task_rows, feature_width, alphas.size(), targets) +
+                     BandReduction::bytes(m) + ShiftedInverses::bytes(m, alphas.size(), targets) +
+                     Rows::bytes(threads * task_rows, alphas.size(), targets) +
                      times(x.rows, targets + 3, sizeof(double)),
                  text("Validating with ", m, " features").c_str(), "Lower n_components",
                  team.execution());
@@ -221,7 +209,7 @@ Matrix feature_path(Team& team, const FeatureState& features, const ConstView& x
         throw_kernel_overflow();
     }
     normal.scale(1 / unit);
-    const BandReduction band(team, std::move(normal), feature_width);
+    const BandReduction band(team, std::move(normal));
     const ShiftedInverses inverses(team, band, alphas / unit, moments.sum / unit);
 
     const RidgeProblem& rows = test == nullptr ? problem : test->rows;
@@ -250,8 +238,8 @@ Matrix feature_path(Team& team, const FeatureState& features, const ConstView& x
         }
         return part;
     };
-    const Stage stage =
-        features.stage("validating", points.rows, times(3, m + feature_width * alphas.size()));
+    const Stage stage = features.stage("validating", points.rows,
+                                       times(3, m + BandReduction::width * alphas.size()));
     return without_singular(inverses, sum_over_rows(team, stage, points.rows, of_rows));
 }
 
