@@ -38,6 +38,7 @@ add_library(
   src/linalg/conjugate_gradients.cpp
   src/linalg/inverse.cpp
   src/linalg/normal_matrix.cpp
+  src/linalg/passes.cpp
   src/linalg/pivoted_cholesky.cpp
   src/linalg/shifted_inverses.cpp
   src/linalg/symmetric_eigen.cpp

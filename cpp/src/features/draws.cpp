@@ -26,9 +26,7 @@ class NormalVectors {
 
     Vector draw(Random& random) {
         Vector normal(size_);
-        for (double& value : normal) {
-            value = random.normal();
-        }
+        random.normals(size_, normal.data());
         if (sampling_ == Sampling::iid) {
             return normal;
         }

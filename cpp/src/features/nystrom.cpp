@@ -75,7 +75,7 @@ std::optional<Triangle<double>> factor_in_order(Team& team, const GramMatrix& gr
 
 void factor_centers(Team& team, const Kernel& kernel, FeatureState& state) {
     const ConstView centers = view(state.centers);
-    const PointSet<double> points(state.program, centers);
+    const PointSet<double> points(state.program, centers, &team);
     const KernelGram gram(kernel.node(), points, centers);
     const MatrixEntries entries = gram.entries(team);
     state.n_components = centers.rows;

@@ -24,11 +24,10 @@ void with_program(const KernelNode& kernel, const ConstView& x, const View& out,
 
 // `entries` counts the result, and whatever else the call allocates besides the points.
 template <class T>
-PointSet<T> pack_points(Program<T> program, const ConstView& z, double entries,
-                        const Execution& execution) {
+PointSet<T> pack_points(Team& team, Program<T> program, const ConstView& z, double entries) {
     check_memory(PointSet<T>::bytes(program, z.rows) + entries * sizeof(T), "Evaluating the kernel",
-                 "Pass fewer rows at a time", execution);
-    return PointSet<T>(std::move(program), z);
+                 "Pass fewer rows at a time", team.execution());
+    return PointSet<T>(std::move(program), z, &team);
 }
 
 }  // namespace
@@ -44,8 +43,8 @@ void gram(const KernelNode& kernel, const ConstView& x, const ConstView* z, cons
         // A column-major k(X, Z) is a row-major k(Z, X).
         const bool flip = out.col_stride != 1;
         const Index stride = flip ? out.col_stride : out.row_stride;
-        const auto points = pack_points(std::move(program), flip ? x : others,
-                                        times(out.rows, out.cols), execution);
+        const auto points =
+            pack_points(team, std::move(program), flip ? x : others, times(out.rows, out.cols));
         advise_huge_pages(result, static_cast<std::size_t>(out.rows * out.cols) * sizeof *result);
         if (z == nullptr && points.mirroring_pays()) {
             points.mirrored_gram(team, result, stride);
@@ -71,7 +70,7 @@ void matvec(const KernelNode& kernel, const ConstView& x, const ConstView& z, co
         require_data(v, "V");
         require(v.rows == z.rows, "V has ", v.rows, " rows, but Z has ", z.rows);
         Team team(execution);
-        pack_points(std::move(program), z, times(x.rows + z.rows, v.cols), execution)
+        pack_points(team, std::move(program), z, times(x.rows + z.rows, v.cols))
             .multiply(team, "kernel product", x, PackedColumns<T>(v), {out});
     });
 }

@@ -80,7 +80,7 @@ GramColumns::GramColumns(Team& team, const KernelNode* kernel, const ConstView& 
     }
     const Program<double>& program = program_.emplace(*kernel, x.cols);
     const Matrix points = to_matrix(x, rows_);
-    all_.points = std::make_shared<const PointSet<double>>(program, view(points));
+    all_.points = std::make_shared<const PointSet<double>>(program, view(points), &team);
     kernel_diagonal(team, program, view(points), diagonal_.data());
 }
 

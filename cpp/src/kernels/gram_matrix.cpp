@@ -102,7 +102,7 @@ GramMatrix::Product KernelGram::rough_product(Team& team, double error) const {
         return {};
     }
     const auto rough =
-        std::make_shared<const PointSet<float>>(Program<float>(kernel_, x_.cols), x_);
+        std::make_shared<const PointSet<float>>(Program<float>(kernel_, x_.cols), x_, &team);
     // For independent errors, the norm is about twice that of a row.
     Random random(0, 0);
     const Matrix rows = to_matrix(x_, random.subset(size(), 32));

@@ -60,12 +60,17 @@ double PointSet<T>::bytes(const Program<T>& program, Index points) {
 }
 
 template <class T>
-PointSet<T>::PointSet(Program<T> program, const ConstView& z)
-    : program_(std::move(program)),
-      size_(z.rows),
-      block_(points_per_block<T>(program_.width())),
-      packed_(size_, program_.width(), simd::spare_panels) {
-    program_.embed(z, packed_.write());
+PointSet<T>::PointSet(Program<T> program, const ConstView& z, Team* team)
+    : program_(std::move(program)), size_(z.rows), block_(points_per_block<T>(program_.width())) {
+    if (team == nullptr || program_.calls_back()) {
+        packed_ = PanelMatrix<T>(size_, program_.width(), simd::spare_panels);
+        program_.embed(z, packed_.write());
+        return;
+    }
+    packed_ = PanelMatrix<T>(*team, size_, program_.width(), simd::spare_panels,
+                             [&](Index first, Index count, Panels<T> out) {
+                                 program_.embed(rows_of(z, first, count), out);
+                             });
 }
 
 template <class T>

@@ -40,7 +40,8 @@ class PointSet {
   public:
     static double bytes(const Program<T>& program, Index points);
 
-    PointSet(Program<T> program, const ConstView& z);
+    // With a team, many points are packed in parallel.
+    PointSet(Program<T> program, const ConstView& z, Team* team = nullptr);
 
     [[nodiscard]] const Program<T>& program() const { return program_; }
     [[nodiscard]] Index size() const { return size_; }

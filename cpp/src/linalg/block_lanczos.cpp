@@ -109,9 +109,9 @@ class Lanczos {
         const Index count = std::min(block.cols(), basis_.cols() - used_);
         block.conservativeResize(Eigen::NoChange, count);
         orthonormalise(block);
-        copy_columns(team_, block, basis_.middleCols(used_, count));
+        copy(team_, view(block), basis_.middleCols(used_, count));
         block = problem_.multiply(block);
-        copy_columns(team_, block, images_.middleCols(used_, count));
+        copy(team_, view(block), images_.middleCols(used_, count));
         used_ += count;
         projected_.block(used_ - count, 0, count, used_) =
             inner_products(team_, block, basis_.leftCols(used_));
@@ -133,8 +133,8 @@ class Lanczos {
         Matrix residuals = combinations(team_, images_.leftCols(used_), rotation.leftCols(kept));
         if (restart) {
             used_ = kept;
-            copy_columns(team_, vectors, basis_.leftCols(kept));
-            copy_columns(team_, residuals, images_.leftCols(kept));
+            copy(team_, view(vectors), basis_.leftCols(kept));
+            copy(team_, view(residuals), images_.leftCols(kept));
             projected_.topLeftCorner(kept, kept) = values.head(kept).asDiagonal();
         }
 

@@ -142,16 +142,23 @@ double log_determinant(const Triangle<double>& l) { return 2 * l.diagonal().arra
 
 template <class T>
 Matrix solve(Team& team, const Triangle<T>& l, Inverse inverse, Matrix columns) {
-    PanelMatrix<T> rows(columns.cols(), l.padded_size());
-    pack(rows_of(view(columns), 0, l.size()).transposed(), rows.write());
+    PanelMatrix<T> rows(
+        team, columns.cols(), l.padded_size(), 0, [&](Index first, Index count, Panels<T> out) {
+            pack(subview(view(columns), 0, first, l.size(), count).transposed(), out);
+        });
     if (inverse != Inverse::of_transposed) {
         substitute(team, l, columns.cols(), rows, true);
     }
     if (inverse != Inverse::of_factor) {
         substitute(team, l, columns.cols(), rows, false);
     }
-    for_each_entry(rows.read(), columns.cols(), l.size(),
-                   [&](T value, Index t, Index i) { columns(i, t) = value; });
+    const Index step = lanes<T>();
+    team.for_each_range(
+        ceil_div(columns.cols(), step), step * l.size(), [&](Index first, Index count) {
+            const Index left = first * step;
+            for_each_entry(rows.read(left), std::min(count * step, columns.cols() - left), l.size(),
+                           [&](T value, Index t, Index i) { columns(i, left + t) = value; });
+        });
     return columns;
 }
 

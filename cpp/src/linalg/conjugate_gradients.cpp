@@ -44,39 +44,42 @@ constexpr Index least_probed_columns = 8 * probes;
 
 // A bound on every column's relative residual, for the price of a few columns' products.
 double probe(Team& team, const LinearSystem& system, const Matrix& x, bool energy) {
-    const RowVector sizes = energy ? at_least(column_dots(system.b, x), system.least_energy)
-                                   : at_least(column_dots(system.b, system.b), system.least_norm);
+    const RowVector sizes =
+        energy ? at_least(column_dots(team, system.b, x), system.least_energy)
+               : at_least(column_dots(team, system.b, system.b), system.least_norm);
     const RowVector weights = ratios(RowVector::Ones(x.cols()), sizes.cwiseSqrt());
-    Random random(0, 0);
-    const Matrix mix = Matrix::NullaryExpr(
-        x.cols(), probes, [&](Index t, Index) { return weights[t] * random.normal(); });
+    Matrix mix(x.cols(), probes);
+    Random(0, 0).normals(mix.size(), mix.data());
+    mix.array().colwise() *= weights.transpose().array();
     const Matrix sums = combinations(team, x, mix);
     if (!sums.allFinite()) {
         return infinity;
     }
     const Matrix r = combinations(team, system.b, mix) - system.multiply(sums);
-    const RowVector squares = column_dots(r, energy ? system.precondition(r) : r);
+    const RowVector squares = column_dots(team, r, energy ? system.precondition(r) : r);
     return squares.allFinite() ? probe_margin * std::sqrt(squares.cwiseAbs().mean()) : infinity;
 }
 
 class Solver {
   public:
     // z is the preconditioner's solution.
-    Solver(Team::Span& span, const LinearSystem& system, const CgOptions& options, Matrix z)
-        : system_(system),
+    Solver(Team& team, Team::Span& span, const LinearSystem& system, const CgOptions& options,
+           Matrix z)
+        : team_(team),
+          system_(system),
           options_(options),
           span_(span),
           rough_(static_cast<bool>(system.multiply_roughly)),
-          x_(Matrix::Zero(system.b.rows(), system.b.cols())),
-          r_(system.b),
+          x_(from_columns(team, z.rows(), z.cols(), [&](Index) { return Vector::Zero(z.rows()); })),
+          r_(to_matrix(team, view(system.b))),
           z_(std::move(z)),
-          b_norm_(at_least(column_dots(r_, r_), system.least_norm)),
-          b_energy_(at_least(column_dots(r_, z_), system.least_energy)) {}
+          b_norm_(at_least(column_dots(team_, r_, r_), system.least_norm)),
+          b_energy_(at_least(column_dots(team_, r_, z_), system.least_energy)) {}
 
     CgResult run() {
         std::optional<CgOutcome> outcome;
         if (options_.direct) {
-            x_ = z_;
+            copy(team_, view(z_), x_);
             iterations_ = 1;
             checked_ = infinity;
             outcome = check();
@@ -106,7 +109,7 @@ class Solver {
 
   private:
     [[nodiscard]] double plain_error() const {
-        return worst_root(ratios(column_dots(r_, r_), b_norm_));
+        return worst_root(ratios(column_dots(team_, r_, r_), b_norm_));
     }
 
     void measure() {
@@ -121,7 +124,7 @@ class Solver {
     void precondition() {
         if (!std::exchange(preconditioned_, true)) {
             z_ = system_.precondition(r_);
-            energy_ = worst_root(ratios(column_dots(r_, z_), b_energy_));
+            energy_ = worst_root(ratios(column_dots(team_, r_, z_), b_energy_));
         }
     }
 
@@ -132,19 +135,23 @@ class Solver {
         // This form of the recurrence stays right when the residual is replaced, and when the
         // preconditioner is itself only as exact as float.
         if (p_.size() == 0) {
-            p_ = z_;
+            p_ = to_matrix(team_, view(z_));
         } else {
-            p_ = z_ - p_ * ratios(column_dots(z_, q_), curvature_).asDiagonal();
+            const RowVector shares = ratios(column_dots(team_, z_, q_), curvature_);
+            for_each_column(team_, p_,
+                            [&](Index j) { p_.col(j) = z_.col(j) - p_.col(j) * shares[j]; });
         }
         q_ = rough_ ? system_.multiply_roughly(p_) : system_.multiply(p_);
-        curvature_ = column_dots(p_, q_);
+        curvature_ = column_dots(team_, p_, q_);
         ++iterations_;
         if (!curvature_.allFinite() || curvature_.minCoeff() < 0) {
             return false;
         }
-        const RowVector length = ratios(column_dots(p_, r_), curvature_);
-        x_ += p_ * length.asDiagonal();
-        r_ -= q_ * length.asDiagonal();
+        const RowVector length = ratios(column_dots(team_, p_, r_), curvature_);
+        for_each_column(team_, x_, [&](Index j) {
+            x_.col(j) += p_.col(j) * length[j];
+            r_.col(j) -= q_.col(j) * length[j];
+        });
         measure();
         span_.approach(error_, options_.tol);
         return std::isfinite(error_);
@@ -198,6 +205,7 @@ class Solver {
                iterations_ > 2 * options_.patience;
     }
 
+    Team& team_;
     const LinearSystem& system_;
     const CgOptions& options_;
     Team::Span& span_;
@@ -228,7 +236,7 @@ CgResult conjugate_gradients(Team& team, const LinearSystem& system, const CgOpt
             return {std::move(z), bound, 1, CgOutcome::converged};
         }
     }
-    return Solver(span, system, options, std::move(z)).run();
+    return Solver(team, span, system, options, std::move(z)).run();
 }
 
 }  // namespace mercer

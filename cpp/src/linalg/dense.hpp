@@ -107,9 +107,4 @@ inline double power_of_two_near(double largest) {
     return largest > 0 ? std::ldexp(1.0, std::clamp(std::ilogb(largest), -1022, 1022)) : 1;
 }
 
-// The inner product of each column of a with the same column of b.
-inline RowVector column_dots(const Matrix& a, const Matrix& b) {
-    return a.cwiseProduct(b).colwise().sum();
-}
-
 }  // namespace mercer

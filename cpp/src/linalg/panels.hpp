@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "runtime/buffer.hpp"
+#include "runtime/threads.hpp"
 #include "runtime/views.hpp"
 #include "simd/dispatch.hpp"
 
@@ -119,11 +120,22 @@ template <class T>
 class PanelMatrix {
   public:
     PanelMatrix() = default;
-    PanelMatrix(Index rows, Index cols, Index spare_panels = 0)
-        : stride_(cols * lanes<T>()),
-          size_((ceil_div(round_up(rows, least_rows), lanes<T>()) + spare_panels) * stride_),
-          buffer_(size_) {
+    PanelMatrix(Index rows, Index cols, Index spare_panels = 0) {
+        allocate(rows, cols, spare_panels);
         clear();
+    }
+
+    // In parallel, store(first, count, zeros) sets those rows.
+    template <class Store>
+    PanelMatrix(Team& team, Index rows, Index cols, Index spare_panels, Store store) {
+        allocate(rows, cols, spare_panels);
+        const Index panels = ceil_div(rows, lanes<T>());
+        std::fill(buffer_.data() + panels * stride_, buffer_.data() + size_, T(0));
+        team.for_each_range(panels, stride_, [&](Index first, Index count) {
+            const Index top = first * lanes<T>();
+            fill_zeros(count * lanes<T>(), cols, write(top));
+            store(top, std::min(count * lanes<T>(), rows - top), write(top));
+        });
     }
 
     void clear() { std::fill_n(buffer_.data(), size_, T(0)); }
@@ -138,6 +150,12 @@ class PanelMatrix {
   private:
     // The product reads a tile's rows of B at once, and the baseline's panels are shorter.
     static constexpr Index least_rows = 4;
+
+    void allocate(Index rows, Index cols, Index spare_panels) {
+        stride_ = cols * lanes<T>();
+        size_ = (ceil_div(round_up(rows, least_rows), lanes<T>()) + spare_panels) * stride_;
+        buffer_ = Buffer<T>(size_);
+    }
 
     Index stride_ = 0;
     Index size_ = 0;

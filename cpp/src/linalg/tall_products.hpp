@@ -3,26 +3,12 @@
 
 #include <algorithm>
 
-#include "linalg/dense.hpp"
-#include "runtime/threads.hpp"
+#include "linalg/passes.hpp"
 
 namespace mercer {
 
-using TallColumns = Eigen::Ref<const Matrix>;
-
 // Rows of both factors that stay in the second-level cache.
 constexpr Index tall_task_rows = 192;
-
-// Calls visit(j) for each column of a tall matrix, for work that is bound by memory.
-template <class Visit>
-void for_each_column(Team& team, const TallColumns& a, Visit visit) {
-    constexpr double flops_per_entry = 150;
-    team.for_each({"", times(a.size(), flops_per_entry)}, a.cols(), visit);
-}
-
-inline void copy_columns(Team& team, const TallColumns& from, Eigen::Ref<Matrix> to) {
-    for_each_column(team, from, [&](Index j) { to.col(j) = from.col(j); });
-}
 
 // A' B
 inline Matrix inner_products(Team& team, const TallColumns& a, const TallColumns& b) {
@@ -64,8 +50,8 @@ inline void add_combinations(Team& team, const TallColumns& a, const Matrix& m, 
 }
 
 inline Matrix combinations(Team& team, const TallColumns& a, const Matrix& m) {
-    Matrix out = large_matrix(a.rows(), m.cols());
-    for_each_column(team, out, [&](Index j) { out.col(j).setZero(); });
+    Matrix out =
+        from_columns(team, a.rows(), m.cols(), [&](Index) { return Vector::Zero(a.rows()); });
     add_combinations(team, a, m, out);
     return out;
 }

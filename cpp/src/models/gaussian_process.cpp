@@ -55,7 +55,7 @@ Process finish(std::shared_ptr<ProcessState> process, const Basis& basis, const 
     state.features_were_given = basis.features != nullptr;
     state.how = Representation::choose(team, basis, data.x, targets);
     RowVector means;
-    state.problem = targets.in_own_units(state.options.center_y, &means);
+    state.problem = targets.in_own_units(team, state.options.center_y, &means);
     const auto use = [&](const FeatureMap& map) {
         state.how.features = map;
         state.kept_centers = to_matrix(view(map.state().centers), map.state().kept);
@@ -190,7 +190,7 @@ std::shared_ptr<ModelState> ProcessState::regress(Team& team, const Matrix& targ
         // The solver's units differ from the factor's by a constant, which does not matter to it.
         const auto inverse = [&](const Matrix& r) { return solve(team, l, Inverse::of_matrix, r); };
         model = std::make_shared<ModelState>(
-            fit.solve(options.tol.value_or(exact_tol), [&](const RidgeProblem& scaled) {
+            fit.solve(team, options.tol.value_or(exact_tol), [&](const RidgeProblem& scaled) {
                 RidgeSolution solution =
                     solve_exact_system(team, exact.gram(), scaled, inverse, {}, scaled.refining());
                 solution.summary.solver = "cholesky";

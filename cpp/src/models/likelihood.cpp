@@ -51,7 +51,7 @@ Likelihood likelihood(const Basis& basis, const Data& data, const GaussianProces
     if (how.primal && with_gradient) {
         how.features.reset();
     }
-    RidgeProblem problem = targets.in_own_units(options.center_y);
+    RidgeProblem problem = targets.in_own_units(team, options.center_y);
     LikelihoodTerms terms;
     const double jitter = with_jitter(team, how, data.x, problem, [&](double noise) {
         problem.alpha = noise;

@@ -1,9 +1,9 @@
 #include "mercer/min_kernel_ridge.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <utility>
 
+#include "linalg/passes.hpp"
 #include "models/model_state.hpp"
 #include "runtime/memory.hpp"
 #include "solvers/state_space.hpp"
@@ -29,14 +29,18 @@ std::shared_ptr<const ModelState> min_kernel_ridge(const ConstView& points,
     Team team(execution);
     SortedPoints sorted(team, points);
     RidgeProblem problem;
-    problem.targets = to_matrix(targets);
+    problem.targets = to_matrix(team, targets);
     problem.alpha = regularization;
     RidgeSolution solution = solve_state_space(team, brownian, sorted, problem);
-    if (!all_finite(view(solution.dual_coef)) || !all_finite(view(solution.coef))) {
-        throw NumericalError("nonfinite kernel coefficients");
-    }
+    team.for_each_range(n, 3, [&](Index first, Index count) {
+        const Index each = solution.coef.rows() / n;
+        if (!all_finite(rows_of(view(solution.dual_coef), first, count)) ||
+            !all_finite(rows_of(view(solution.coef), first * each, count * each))) {
+            throw NumericalError("nonfinite kernel coefficients");
+        }
+    });
     advise_huge_pages(coefficients, static_cast<std::size_t>(n) * sizeof(double));
-    std::copy_n(solution.dual_coef.data(), n, coefficients);
+    copy(team, view(solution.dual_coef), Eigen::Map<Matrix>(coefficients, n, 1));
     solution.dual_coef = Matrix();
     auto model = std::make_shared<ModelState>(std::move(solution));
     model->use_chain(Program<double>(min_kernel().node(), 1), brownian, std::move(sorted.x));

@@ -30,9 +30,9 @@ void reserve_exact(const Team& team, const ConstView& x, const RidgeTargets& tar
 
 RidgeSolution solve_gram(Team& team, const GramMatrix& gram, const RidgeTargets& targets,
                          double held) {
-    return targets.solve(targets.options.tol.value_or(exact_tol), [&](const RidgeProblem& problem) {
-        return solve_exact(team, gram, problem, held);
-    });
+    return targets.solve(
+        team, targets.options.tol.value_or(exact_tol),
+        [&](const RidgeProblem& problem) { return solve_exact(team, gram, problem, held); });
 }
 
 Fitted fit_precomputed(Team& team, const ConstView& gram, const RidgeTargets& targets) {
@@ -47,8 +47,8 @@ Fitted fit_chain(Team& team, Program<double> program, const Chain& chain, const 
     check_memory(state_space_bytes(chain, x.rows, targets.y.cols), "The state-space solver",
                  "Fit fewer rows or targets", team.execution());
     SortedPoints points(team, subview(x, 0, chain.column, x.rows, 1));
-    auto model = std::make_shared<ModelState>(
-        targets.solve(targets.options.tol.value_or(exact_tol), [&](const RidgeProblem& problem) {
+    auto model = std::make_shared<ModelState>(targets.solve(
+        team, targets.options.tol.value_or(exact_tol), [&](const RidgeProblem& problem) {
             return solve_state_space(team, chain, points, problem);
         }));
     model->use_chain(std::move(program), chain, std::move(points.x));
@@ -60,7 +60,7 @@ Fitted fit_primal(Team& team, const FeatureMap& features, const ConstView& x,
                   const RidgeTargets& targets) {
     FeatureSolver solver(team, features.state(), x, targets.many_alphas());
     auto model = std::make_shared<ModelState>(targets.solve(
-        targets.options.tol.value_or(exact_tol),
+        team, targets.options.tol.value_or(exact_tol),
         [&](const RidgeProblem& problem) { return solver.solve_with_dual(problem); }));
     model->fit.summary.solver = "primal";
     model->use_features(features);
@@ -83,7 +83,7 @@ Fitted fit_exact(Team& team, const Kernel& kernel, const ConstView& x,
     const double held =
         PointSet<double>::bytes(program, x.rows) * (solver == Solver::cholesky ? 1 : 1.5);
     reserve_exact(team, x, targets, held);
-    PointSet<double> points(std::move(program), x);
+    PointSet<double> points(std::move(program), x, &team);
     auto model = std::make_shared<ModelState>(
         solve_gram(team, KernelGram(kernel.node(), points, x), targets, held));
     model->use_centers(std::move(points));
@@ -108,7 +108,7 @@ Fitted fit_features(Team& team, const FeatureMap& map, const ConstView& x,
                     const RidgeTargets& targets) {
     FeatureSolver solver(team, map.state(), x, targets.many_alphas());
     auto model = std::make_shared<ModelState>(
-        targets.solve(targets.options.tol.value_or(feature_tol),
+        targets.solve(team, targets.options.tol.value_or(feature_tol),
                       [&](const RidgeProblem& problem) { return solver.solve(problem); }));
     use_feature_weights(team, map, *model);
     return model;

@@ -78,7 +78,7 @@ RidgeSums detail::sum_rows(const FeatureMap& map, const Data& data, const Execut
     }
 
     RowVector target_means;
-    RidgeProblem problem = fit.in_own_units(true, &target_means);
+    RidgeProblem problem = fit.in_own_units(team, true, &target_means);
     problem.fit_intercept = true;  // the column of ones sums the features
     const Matrix offsets = typical_features(team, features, x, problem);
     Moments<double> moments = target_moments(problem, m + 1);

@@ -8,6 +8,8 @@
 #include <map>
 #include <utility>
 
+#include "linalg/passes.hpp"
+
 namespace mercer {
 namespace {
 
@@ -45,11 +47,11 @@ struct Units {
     RowVector scale;
 };
 
-Units normalise(RidgeProblem& problem) {
+Units normalise(Team& team, RidgeProblem& problem) {
     const Index count = problem.targets.cols();
     const Vector& s = problem.root_weights;
     Units units{RowVector::Zero(count), RowVector(count)};
-    for (Index t = 0; t < count; ++t) {
+    for_each_column(team, problem.targets, [&](Index t) {
         auto y = problem.targets.col(t);
         const auto drop_unweighted = [&] {
             if (problem.weighted()) {
@@ -72,16 +74,16 @@ Units normalise(RidgeProblem& problem) {
             y *= 1 / spread;
             units.scale[t] *= spread;
         }
-    }
+    });
     return units;
 }
 
-void restore(const Units& units, RidgeSolution& solution) {
+void restore(Team& team, const Units& units, RidgeSolution& solution) {
     for (Matrix* coefficients : {&solution.dual_coef, &solution.coef}) {
-        if (coefficients->size() != 0) {
-            coefficients->array().rowwise() *= units.scale.array();
-            require_finite_coefficients(*coefficients);
-        }
+        for_each_column(team, *coefficients, [&](Index t) {
+            coefficients->col(t) *= units.scale[t];
+            require_finite_coefficients(coefficients->col(t));
+        });
     }
     solution.rkhs_norm.array() *= units.scale.array();
     solution.intercept = solution.intercept.cwiseProduct(units.scale) + units.mean;
@@ -135,13 +137,13 @@ double RidgeTargets::least_alpha() const {
 
 bool RidgeTargets::many_alphas() const { return targets_by_alpha(options, y.cols).size() > 1; }
 
-RidgeProblem RidgeTargets::in_own_units(bool center, RowVector* means) const {
-    RidgeProblem problem{{}, to_matrix(y),    options.alpha, center, options.solver,
+RidgeProblem RidgeTargets::in_own_units(Team& team, bool center, RowVector* means) const {
+    RidgeProblem problem{{}, to_matrix(team, y), options.alpha, center, options.solver,
                          0,  options.max_iter};
     if (weights != nullptr) {
         problem.root_weights = to_matrix(*weights).cwiseSqrt();
     }
-    const Units units = normalise(problem);
+    const Units units = normalise(team, problem);
     problem.targets.array().rowwise() *= units.scale.array();
     problem.fit_intercept = options.fit_intercept;
     if (means != nullptr) {
@@ -151,7 +153,7 @@ RidgeProblem RidgeTargets::in_own_units(bool center, RowVector* means) const {
 }
 
 RidgeSolution RidgeTargets::solve(
-    double tol, const std::function<RidgeSolution(const RidgeProblem&)>& solver) const {
+    Team& team, double tol, const std::function<RidgeSolution(const RidgeProblem&)>& solver) const {
     RidgeProblem problem{{}, {}, 0, options.fit_intercept, options.solver, tol, options.max_iter};
     double root_unit = 1;
     if (weights != nullptr) {
@@ -164,13 +166,13 @@ RidgeSolution RidgeTargets::solve(
         const bool whole = count_of(columns) == y.cols;
         problem.alpha = alpha / root_unit / root_unit;
         problem.targets = Matrix();  // the last group's
-        problem.targets = whole ? to_matrix(y) : columns_of(y, columns);
+        problem.targets = whole ? to_matrix(team, y) : columns_of(y, columns);
         const double emphasis = emphasis_of_heavy_rows(problem);
         problem.tol = tol / emphasis;
-        const Units units = normalise(problem);
+        const Units units = normalise(team, problem);
         try {
             RidgeSolution group = solver(problem);
-            restore(units, group);
+            restore(team, units, group);
             group.summary.residual *= emphasis;
             if (whole) {
                 return group;

@@ -21,12 +21,14 @@ struct RidgeTargets {
 
     // For what depends on the units, such as a likelihood. With `center`, y loses its weighted
     // means. There is no tol.
-    [[nodiscard]] RidgeProblem in_own_units(bool center, RowVector* means = nullptr) const;
+    [[nodiscard]] RidgeProblem in_own_units(Team& team, bool center,
+                                            RowVector* means = nullptr) const;
 
     // Calls `solver` for each distinct alpha, and puts the answers together in the caller's units.
     // The summary is that of the worst. Throws NumericalError.
     [[nodiscard]] RidgeSolution solve(
-        double tol, const std::function<RidgeSolution(const RidgeProblem&)>& solver) const;
+        Team& team, double tol,
+        const std::function<RidgeSolution(const RidgeProblem&)>& solver) const;
 };
 
 }  // namespace mercer

@@ -16,7 +16,7 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 Matrix by_separate_fits(Team& team, const Representation& how, const Data& train, const Data& test,
                         const Vector& alphas, RidgeOptions options) {
     const RidgeProblem rows =
-        RidgeTargets{test.y, test.weights_or_null(), options}.in_own_units(false);
+        RidgeTargets{test.y, test.weights_or_null(), options}.in_own_units(team, false);
     Matrix errors = Matrix::Constant(alphas.size(), test.y.cols, infinity);
     Matrix fitted(test.y.rows, test.y.cols);
     for (Index a = 0; a < alphas.size(); ++a) {
@@ -35,7 +35,7 @@ Matrix by_separate_fits(Team& team, const Representation& how, const Data& train
     return errors;
 }
 
-HeldOut held_out(const Representation& how, const Data& train, const Data& test,
+HeldOut held_out(Team& team, const Representation& how, const Data& train, const Data& test,
                  const RidgeOptions& options, const RowVector& means) {
     const RidgeTargets targets{test.y, test.weights_or_null(), options};
     targets.check(test.x.rows);
@@ -46,7 +46,7 @@ HeldOut held_out(const Representation& how, const Data& train, const Data& test,
     } else {
         require_data(test.x, "X");
     }
-    HeldOut held{test.x, targets.in_own_units(false)};
+    HeldOut held{test.x, targets.in_own_units(team, false)};
     held.rows.targets.rowwise() -= means;
     return held;
 }
@@ -58,9 +58,10 @@ Matrix summed_errors(Team& team, const Basis& basis, const Data& train, const Da
     require(test != nullptr || targets.counted_rows() > 1,
             "leaving one out takes at least 2 rows of positive weight, but there is 1 sample");
     RowVector means;
-    RidgeProblem problem = targets.in_own_units(options.fit_intercept, &means);
+    RidgeProblem problem = targets.in_own_units(team, options.fit_intercept, &means);
     problem.alpha = 0;
-    const HeldOut held = test == nullptr ? HeldOut{} : held_out(how, train, *test, options, means);
+    const HeldOut held =
+        test == nullptr ? HeldOut{} : held_out(team, how, train, *test, options, means);
     const HeldOut* const rows = test == nullptr ? nullptr : &held;
     if (how.features) {
         return feature_path(team, how.features->state(), train.x, problem, alphas, rows);

@@ -1,5 +1,6 @@
 #include "runtime/random.hpp"
 
+#include <Eigen/Core>
 #include <algorithm>
 #include <cmath>
 #include <unordered_map>
@@ -18,16 +19,23 @@ std::uint64_t mix(std::uint64_t z) {
 
 // These two use only operations that round alike everywhere.
 
-double portable_log(double x) {
-    int exponent = 0;
-    const double mantissa = std::frexp(x, &exponent);
-    const double s = (mantissa - 1) / (mantissa + 1);
-    double series = 0;
+// Several at once hide the latency of the series.
+template <int N>
+Eigen::Array<double, N, 1> portable_log(const Eigen::Array<double, N, 1>& x) {
+    Eigen::Array<int, N, 1> exponent;
+    Eigen::Array<double, N, 1> mantissa;
+    for (Index i = 0; i < N; ++i) {
+        mantissa[i] = std::frexp(x[i], &exponent[i]);
+    }
+    const Eigen::Array<double, N, 1> s = (mantissa - 1) / (mantissa + 1);
+    Eigen::Array<double, N, 1> series = Eigen::Array<double, N, 1>::Zero();
     for (int odd = 33; odd > 0; odd -= 2) {
         series = series * s * s + 1.0 / odd;
     }
-    return exponent * ln2 + 2 * s * series;
+    return exponent.template cast<double>() * ln2 + 2 * s * series;
 }
+
+double portable_log(double x) { return portable_log(Eigen::Array<double, 1, 1>(x))[0]; }
 
 double portable_exp(double x) {
     const double power = std::floor(std::max(x, -800.0) / ln2);
@@ -52,15 +60,32 @@ Index Random::below(Index bound) {
 double Random::uniform() { return (static_cast<double>(bits() >> 12U) + 0.5) * 0x1p-52; }
 
 // Marsaglia's polar method.
-double Random::normal() {
-    while (true) {
-        const double a = 2 * uniform() - 1;
+template <int N>
+void Random::store_normals(double* out) {
+    Eigen::Array<double, N, 1> squares;
+    for (Index i = 0; i < N; i += squares[i] < 1 ? 1 : 0) {
+        const double a = out[i] = 2 * uniform() - 1;
         const double b = 2 * uniform() - 1;
-        const double square = a * a + b * b;
-        if (square < 1) {
-            return a * std::sqrt(std::abs(2 * portable_log(square) / square));
-        }
+        squares[i] = a * a + b * b;
     }
+    const Eigen::Array<double, N, 1> logarithms = portable_log(squares);
+    for (Index i = 0; i < N; ++i) {
+        out[i] *= std::sqrt(std::abs(2 * logarithms[i] / squares[i]));
+    }
+}
+
+double Random::normal() {
+    double value = 0;
+    store_normals<1>(&value);
+    return value;
+}
+
+void Random::normals(Index count, double* out) {
+    constexpr int batch = 16;
+    for (; count >= batch; count -= batch, out += batch) {
+        store_normals<batch>(out);
+    }
+    std::generate_n(out, count, [this] { return normal(); });
 }
 
 // Marsaglia and Tsang, 2000.

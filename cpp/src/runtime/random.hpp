@@ -21,12 +21,16 @@ class Random {
     double sign() { return (bits() & 1U) == 0 ? 1 : -1; }
     double uniform();  // neither 0 nor 1
     double normal();
-    double gamma(double shape);  // of scale 1
+    void normals(Index count, double* out);  // the same numbers, faster
+    double gamma(double shape);              // of scale 1
 
     // min(count, size) distinct numbers below `size`. A larger count keeps the earlier ones.
     Indices subset(Index size, Index count);
 
   private:
+    template <int N>
+    void store_normals(double* out);
+
     std::uint64_t state_;
 };
 

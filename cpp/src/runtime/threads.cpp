@@ -5,6 +5,7 @@
 #include <exception>
 
 #include "mercer/errors.hpp"
+#include "runtime/views.hpp"
 
 #if defined(_OPENMP)
 #include <omp.h>
@@ -96,6 +97,21 @@ void Team::run(const Stage& stage, Index tasks, const std::function<void(Index)>
         std::rethrow_exception(failure);
     }
     report(1);
+}
+
+void Team::run_ranges(Index items, Index entries, const std::function<void(Index, Index)>& body) {
+    constexpr double flops_per_entry = 150;
+    constexpr Index entries_per_huge_page = Index{1} << 18;
+    const Stage stage{"copying", times(items, entries, flops_per_entry)};
+    const Index threads = threads_for(stage.flops);
+    const Index step = std::min(ceil_div(entries_per_huge_page, std::max<Index>(entries, 1)),
+                                threads == 1 ? items : ceil_div(items, 4 * threads));
+    if (step < items) {
+        for_each(stage, ceil_div(items, step),
+                 [&](Index task) { body(task * step, std::min(step, items - task * step)); });
+    } else if (items > 0) {
+        body(0, items);  // too short to report
+    }
 }
 
 void Team::checkpoint() {

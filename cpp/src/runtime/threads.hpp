@@ -38,6 +38,13 @@ class Team {
         run(stage, tasks, std::ref(body));
     }
 
+    // For work that is bound by memory: runs body(first, count) on ranges of items, each of
+    // `entries` numbers. Where the ranges end depends on the number of threads.
+    template <class Body>
+    void for_each_range(Index items, Index entries, Body&& body) {
+        run_ranges(items, entries, std::ref(body));
+    }
+
     // Runs merge(task, compute(task)) for each task. The merges take turns, in the tasks' order.
     template <class Compute, class Merge>
     void reduce(const Stage& stage, Index tasks, Compute compute, Merge merge) {
@@ -90,6 +97,7 @@ class Team {
 
   private:
     void run(const Stage& stage, Index tasks, const std::function<void(Index)>& body);
+    void run_ranges(Index items, Index entries, const std::function<void(Index, Index)>& body);
     void report(double task_share);
 
     const Execution& execution_;

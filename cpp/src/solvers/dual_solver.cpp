@@ -4,6 +4,7 @@
 #include "solvers/dual_solver.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -35,6 +36,7 @@ struct Survey {
     double intercept = 0;
     double gap = 0;
     Index free = 0;
+    Index unsettled = 0;
 };
 
 class DualSolver {
@@ -108,21 +110,23 @@ class DualSolver {
 
     [[nodiscard]] bool is_free(Index position) const { return up_[position] == down_[position]; }
 
+    // Whether another row could now make a step with it.
+    [[nodiscard]] bool is_unsettled(Index k, const Survey& now) const {
+        return is_free(k) || values_[k] + up_[k] <= now.most_down ||
+               values_[k] + down_[k] >= now.least_up;
+    }
+
     [[nodiscard]] Survey survey() const {
         Survey now;
         now.least_up = (values_ + up_).minCoeff();
         now.most_down = (values_ + down_).maxCoeff();
-        double sum = 0;
-        double total = 0;
-        for (Index k = 0; k < values_.size(); ++k) {
-            if (is_free(k)) {
-                // A coefficient next to zero says little.
-                const double size = std::abs(c_[at(active_.numbers, k)]);
-                sum += size * (values_[k] + up_[k]);
-                total += size;
-                ++now.free;
-            }
-        }
+        const auto [sum, total, free] = sum_over_rows<3>(team_, values_.size(), [&](Index k) {
+            // A coefficient next to zero says little.
+            const double size = std::abs(c_[at(active_.numbers, k)]);
+            return is_free(k) ? std::array{size * (values_[k] + up_[k]), size, 1.0}
+                              : std::array<double, 3>{};
+        });
+        now.free = static_cast<Index>(free);
         if (!problem_.fit_intercept) {
             now.least_up = std::min(now.least_up, 0.0);
             now.most_down = std::max(now.most_down, 0.0);
@@ -132,25 +136,25 @@ class DualSolver {
             const double middle = -(now.least_up + now.most_down) / 2;
             now.intercept = std::isfinite(middle) ? middle : solution_.intercept;
         }
-        for (Index k = 0; k < values_.size(); ++k) {
+        const auto [gap, unsettled] = sum_over_rows<2>(team_, values_.size(), [&](Index k) {
             const double z = values_[k] + now.intercept;
-            if (z + up_[k] < 0 || z + down_[k] > 0) {
-                const Index row = at(active_.numbers, k);
-                now.gap += problem_.loss.gap(problem_.example(row), c_[row], z);
-            }
-        }
+            const Index row = at(active_.numbers, k);
+            const bool off = z + up_[k] < 0 || z + down_[k] > 0;
+            return std::array{off ? problem_.loss.gap(problem_.example(row), c_[row], z) : 0,
+                              is_unsettled(k, now) ? 1.0 : 0.0};
+        });
+        now.gap = gap;
+        now.unsettled = static_cast<Index>(unsettled);
         return now;
     }
 
-    // Drops the rows that no other could now make a step with.
+    // Drops the rows that have settled.
     void shrink(const Survey& now) {
-        const Indices kept = indices_where(values_.size(), [&](Index k) {
-            return is_free(k) || values_[k] + up_[k] <= now.most_down ||
-                   values_[k] + down_[k] >= now.least_up;
-        });
-        if (times(count_of(kept)) > times(0.85, values_.size()) || kept.size() < 2) {
+        if (times(now.unsettled) > times(0.85, values_.size()) || now.unsettled < 2) {
             return;
         }
+        const Indices kept =
+            indices_where(values_.size(), [&](Index k) { return is_unsettled(k, now); });
         Indices still_working;
         for (const Index position : working_) {
             const auto found = std::lower_bound(kept.begin(), kept.end(), position);
@@ -193,9 +197,12 @@ class DualSolver {
                 }
             }
         }
+        if (count_of(best) > count) {
+            trim();
+        }
         std::sort(best.begin(), best.end(), before);
-        Indices positions(std::min(best.size(), static_cast<std::size_t>(count)));
-        std::transform(best.begin(), best.begin() + count_of(positions), positions.begin(),
+        Indices positions(best.size());
+        std::transform(best.begin(), best.end(), positions.begin(),
                        [](const Candidate& candidate) { return candidate.position; });
         return positions;
     }

@@ -21,7 +21,7 @@ ExactRows::ExactRows(Team& team, const Kernel* kernel, const ConstView& x, doubl
     Program<double> own = program == nullptr ? Program<double>(kernel->node(), x.cols) : *program;
     reserve(PointSet<double>::bytes(own, x.rows));
     own.check(x, "X");
-    points_ = std::make_unique<const PointSet<double>>(std::move(own), x);
+    points_ = std::make_unique<const PointSet<double>>(std::move(own), x, &team);
     gram_ = std::make_unique<const KernelGram>(kernel->node(), *points_, x);
 }
 

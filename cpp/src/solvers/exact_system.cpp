@@ -5,6 +5,8 @@
 #include <limits>
 #include <utility>
 
+#include "linalg/passes.hpp"
+
 namespace mercer {
 
 double exact_system_bytes(Index rows, Index targets) {
@@ -15,20 +17,31 @@ double exact_system_bytes(Index rows, Index targets) {
 RidgeSolution solve_exact_system(Team& team, const GramMatrix& gram, const RidgeProblem& problem,
                                  const Preconditioner& inverse, const GramMatrix::Product& rough,
                                  const CgOptions& options) {
-    const Vector s = problem.scaled(Vector::Constant(gram.size(), problem.fit_intercept ? 1 : 0));
+    const Vector roots = problem.scaled(Vector::Ones(gram.size()));
+    const Vector s = roots * (problem.fit_intercept ? 1 : 0);
+    const auto scaled = [&](const Matrix& m) {
+        return from_columns(team, m.rows(), m.cols(),
+                            [&](Index t) { return roots.cwiseProduct(m.col(t)); });
+    };
     const Vector response = problem.fit_intercept ? Vector(inverse(s)) : s;
     // Takes as much of `direction` from each column as makes it orthogonal to s.
     const auto project = [&](Matrix& m, const Vector& direction) {
         RowVector amounts = RowVector::Zero(m.cols());
         if (problem.fit_intercept) {
-            amounts = s.transpose() * m / s.dot(direction);
-            m.noalias() -= direction * amounts;
+            const double whole = s.dot(direction);
+            for_each_column(team, m, [&](Index t) {
+                amounts[t] = s.dot(m.col(t)) / whole;
+                m.col(t) -= direction * amounts[t];
+            });
         }
         return amounts;
     };
     const auto system_with = [&](GramMatrix::Product product) {
         return [&, product = std::move(product)](const Matrix& u) {
-            Matrix result = problem.scaled(product(problem.scaled(u))) + problem.alpha * u;
+            Matrix result = product(scaled(u));
+            for_each_column(team, u, [&](Index t) {
+                result.col(t) = roots.cwiseProduct(result.col(t)) + problem.alpha * u.col(t);
+            });
             project(result, s);
             return result;
         };
@@ -37,7 +50,7 @@ RidgeSolution solve_exact_system(Team& team, const GramMatrix& gram, const Ridge
     RidgeSolution solution;
     RowVector squared_norm;
     LinearSystem system;
-    system.b = problem.scaled(problem.targets);
+    system.b = scaled(problem.targets);
     project(system.b, s);
     system.multiply = system_with([&](const Matrix& c) { return gram.multiply(team, c); });
     if (rough) {
@@ -49,23 +62,26 @@ RidgeSolution solve_exact_system(Team& team, const GramMatrix& gram, const Ridge
         return z;
     };
     system.residual = [&](const Matrix& u) {
-        solution.dual_coef = problem.scaled(u);
-        const Matrix fitted = gram.multiply(team, solution.dual_coef);
-        squared_norm = column_dots(solution.dual_coef, fitted);
-        Matrix r = problem.scaled(problem.targets - fitted) - problem.alpha * u;
+        solution.dual_coef = scaled(u);
+        Matrix r = gram.multiply(team, solution.dual_coef);
+        squared_norm = column_dots(team, solution.dual_coef, r);
+        for_each_column(team, r, [&](Index t) {
+            r.col(t) =
+                roots.cwiseProduct(problem.targets.col(t) - r.col(t)) - problem.alpha * u.col(t);
+        });
         solution.intercept = project(r, s);
         return r;
     };
     // The equations give the norm with no product, where their residual leaves it six digits.
     system.adopt = [&](const Matrix& u, double bound) {
-        const RowVector sizes = column_dots(u, u);
-        squared_norm = column_dots(u, system.b) - problem.alpha * sizes;
+        const RowVector sizes = column_dots(team, u, u);
+        squared_norm = column_dots(team, u, system.b) - problem.alpha * sizes;
         const RowVector doubt =
-            bound * sizes.cwiseProduct(column_dots(system.b, system.b)).cwiseSqrt();
+            bound * sizes.cwiseProduct(column_dots(team, system.b, system.b)).cwiseSqrt();
         if (!(1e6 * doubt.array() <= squared_norm.array()).all()) {
             return false;
         }
-        solution.dual_coef = problem.scaled(u);
+        solution.dual_coef = scaled(u);
         solution.intercept.setZero(u.cols());
         if (problem.fit_intercept) {
             const Vector shares = s.cwiseAbs2() / s.squaredNorm();
@@ -82,7 +98,7 @@ RidgeSolution solve_exact_system(Team& team, const GramMatrix& gram, const Ridge
     }
 
     // Only an indefinite matrix, which alpha hid from the solver, takes it far below zero.
-    const RowVector noise = 1e-6 * problem.alpha * result.x.colwise().squaredNorm();
+    const RowVector noise = 1e-6 * problem.alpha * column_dots(team, result.x, result.x);
     solution.rkhs_norm = (squared_norm.array() < -noise.array() && noise.array() > 0)
                              .select(std::numeric_limits<double>::quiet_NaN(),
                                      squared_norm.cwiseMax(0.0).cwiseSqrt());

@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "linalg/passes.hpp"
 #include "linalg/symmetric_product.hpp"
 #include "runtime/random.hpp"
 
@@ -151,7 +152,7 @@ RidgeSolution FeatureSolver::iterate(const RidgeProblem& problem, LinearSystem s
         problem.fit_intercept ? RowVector(result.x.row(m)) : RowVector::Zero(result.x.cols());
     if (offsets_.size() != 0) {
         solution.intercept -=
-            column_dots(offsets_.replicate(1, result.x.cols()),
+            column_dots(team_, offsets_.replicate(1, result.x.cols()),
                         whiten(team_, features_, Inverse::of_transposed, solution.coef));
     }
     solution.rkhs_norm = solution.coef.colwise().stableNorm();
@@ -280,7 +281,7 @@ RidgeSolution FeatureSolver::solve_with_dual(const RidgeProblem& problem) {
     const Matrix step = mercer::solve(team_, factor, Inverse::of_matrix, excess);
     RowVector shift = RowVector::Zero(e.cols());
     if (problem.fit_intercept) {
-        shift = step.row(m) - column_dots(offsets_.replicate(1, e.cols()), step.topRows(m));
+        shift = step.row(m) - column_dots(team_, offsets_.replicate(1, e.cols()), step.topRows(m));
     }
     e -= evaluate(step.topRows(m), shift);
     solution.dual_coef = problem.scaled(problem.scaled(std::move(e)));

@@ -8,6 +8,7 @@
 
 #include "linalg/cholesky.hpp"
 #include "linalg/normal_matrix.hpp"
+#include "linalg/passes.hpp"
 
 namespace mercer {
 namespace {
@@ -133,8 +134,8 @@ Preconditioner full_factor(Team& team, const GramMatrix& gram, const RidgeProble
         std::make_shared<Triangle<T>>(system_triangle<T>(team, gram, problem, unit, shift));
     cholesky(team, *factor);
     return [&team, factor, unit](const Matrix& r) -> Matrix {
-        Matrix z = solve(team, *factor, Inverse::of_matrix, r);
-        z /= unit;
+        Matrix z = solve(team, *factor, Inverse::of_matrix, to_matrix(team, view(r)));
+        for_each_column(team, z, [&](Index j) { z.col(j) /= unit; });
         return z;
     };
 }

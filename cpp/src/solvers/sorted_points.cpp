@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "linalg/passes.hpp"
+
 namespace mercer {
 namespace {
 
@@ -139,18 +141,16 @@ Buffer<Sample> sort_samples(Team& team, const ConstView& x) {
 // Calls use(i) for i below `count`, in parallel.
 template <class Use>
 void for_each_row(Team& team, Index count, Use use) {
-    team.for_each({"sorting", times(count, flops_per_sample)}, ceil_div(count, samples_per_chunk),
-                  [&](Index chunk) {
-                      const Index end = std::min(count, (chunk + 1) * samples_per_chunk);
-                      for (Index i = chunk * samples_per_chunk; i < end; ++i) {
-                          use(i);
-                      }
-                  });
+    team.for_each_range(count, 1, [&](Index first, Index rows) {
+        for (Index i = first; i < first + rows; ++i) {
+            use(i);
+        }
+    });
 }
 
 }  // namespace
 
-SortedPoints::SortedPoints(Team& team, const ConstView& column) : x(to_matrix(column)) {
+SortedPoints::SortedPoints(Team& team, const ConstView& column) : x(to_matrix(team, column)) {
     if (!std::is_sorted(x.data(), x.data() + x.size())) {
         const Buffer<Sample> samples = sort_samples(team, view(x));
         rows = Buffer<Index>(x.size());
