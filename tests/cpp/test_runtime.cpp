@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <filesystem>
 #include <fstream>
@@ -9,6 +10,7 @@
 
 #include "mercer/mercer.hpp"
 #include "runtime/memory.hpp"
+#include "runtime/random.hpp"
 #include "runtime/threads.hpp"
 #include "support.hpp"
 
@@ -69,6 +71,28 @@ TEST_CASE("n_jobs bounds the threads, and small calls use one") {
     CHECK(Team(many).threads_for(1e5) == 1);
     CHECK(Team(many).threads_for(1e15) == thread_limit(-1));
     CHECK(thread_limit(-1'000'000) == 1);
+}
+
+TEST_CASE("ranges cover each item once") {
+    const Execution execution;
+    for (const Index items : {0, 1, 7, 1000}) {
+        for (const Index entries : {0, 1, 999, 1'000'000}) {
+            std::vector<int> visits(static_cast<std::size_t>(items));
+            Team(execution).for_each_range(items, entries, [&](Index first, Index count) {
+                std::for_each_n(visits.begin() + first, count, [](int& each) { ++each; });
+            });
+            CHECK(std::count(visits.begin(), visits.end(), 1) == items);
+        }
+    }
+}
+
+TEST_CASE("normal numbers are the same in a batch as singly") {
+    Random singly(3, 1);
+    Random together(3, 1);
+    std::vector<double> batch(1003);
+    together.normals(count_of(batch), batch.data());
+    CHECK(std::all_of(batch.begin(), batch.end(), [&](double x) { return x == singly.normal(); }));
+    CHECK(together.bits() == singly.bits());
 }
 
 TEST_CASE("a fit over the budget is refused with its size") {

@@ -361,6 +361,17 @@ def test_auto_changes_to_newton_where_the_dual_crawls(rng):
     assert_certified(model, Matern(2.0, nu=2.5)(X), y)
 
 
+@pytest.mark.parametrize(("shift", "unit"), [(2**30, 1), (0, 2.0**200)])
+@pytest.mark.parametrize("loss", ["hinge", "logistic"])
+def test_many_rows_are_solved_as_soon_where_float32_cannot_hold_them(loss, shift, unit, rng):
+    X, y, _ = problem_for(loss, rng, 3000)
+    X = np.round(X * 1024) / 1024  # so that the shift is exact
+    plain = model_for(loss, 1.0, solver="dual").fit(X, y)
+    model = model_for(loss, 1.0, solver="dual", kernel=RBF(unit)).fit(X * unit + shift, y)
+    assert_certified(model, KERNEL(X), y)
+    assert model.n_iter_ < 1.3 * plain.n_iter_
+
+
 @pytest.mark.parametrize("budget", [None, 6e6, 9e6])
 @pytest.mark.parametrize("loss", ["hinge", "logistic"])
 def test_a_costly_kernel_is_cached_within_any_budget(loss, budget, rng):

@@ -9,6 +9,7 @@ import time
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics.pairwise import rbf_kernel
 
 import mercer
 from mercer import KernelRidge
@@ -47,6 +48,18 @@ def test_results_do_not_depend_on_the_threads(targets, rng):
     for model in models[1:]:
         assert_array_equal(model.dual_coef_, models[0].dual_coef_)
         assert_array_equal(model.predict(X), models[0].predict(X))
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(("columns", "targets"), [(2401, 3), (3, 2401)])
+def test_large_copies_are_shared_among_threads_and_change_nothing(columns, targets, order, rng):
+    X = np.asarray(rng.normal(size=(301, columns)), order=order)
+    y = np.asarray(rng.normal(size=(301, targets)), order=order)
+    kernel = RBF(columns**0.5)
+    one, two = (KernelRidge(kernel=kernel, n_jobs=n).fit(X, y).dual_coef_ for n in (1, 2))
+    assert_array_equal(one, two)
+    K = rbf_kernel(X, gamma=0.5 / columns)
+    assert_allclose(two, np.linalg.solve(K + np.eye(301), y), atol=1e-10)
 
 
 def test_more_threads_than_cores(run_python):

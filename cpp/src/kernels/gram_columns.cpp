@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 #include "kernels/given_gram.hpp"
+#include "mercer/errors.hpp"
 
 namespace mercer {
 namespace {
@@ -68,7 +70,7 @@ GramColumns::GramColumns(Team& team, const KernelNode* kernel, const ConstView& 
     : kernel_(kernel),
       x_(kernel == nullptr && std::abs(x.col_stride) > std::abs(x.row_stride) ? x.transposed() : x),
       rows_(std::move(rows)),
-      all_{first_indices(size()), nullptr},
+      all_{first_indices(size()), nullptr, nullptr},
       diagonal_(size()),
       capacity_(static_cast<Index>(cache_bytes / times(size(), sizeof(double)))),
       cache_(capacity_ * size()),
@@ -101,12 +103,22 @@ Matrix GramColumns::points_at(const Indices& numbers) const {
     return to_matrix(x_, picked(rows_, numbers));
 }
 
-GramColumns::Rows GramColumns::select(Indices numbers) const {
+GramColumns::Rows GramColumns::select(Indices numbers, bool rough) const {
+    if (rough) {
+        auto points = std::make_shared<const PointSet<float>>(Program<float>(*kernel_, x_.cols),
+                                                              view(points_at(numbers)));
+        return {std::move(numbers), nullptr, std::move(points)};
+    }
     if (!program_ || count_of(numbers) == size()) {
-        return {std::move(numbers), all_.points};
+        return {std::move(numbers), all_.points, nullptr};
     }
     auto points = std::make_shared<const PointSet<double>>(*program_, view(points_at(numbers)));
-    return {std::move(numbers), std::move(points)};
+    return {std::move(numbers), std::move(points), nullptr};
+}
+
+bool GramColumns::rough_pays() const {
+    constexpr Index least_rows = 3000;  // with fewer, products are a small part of a fit
+    return program_ && !program_->calls_back() && capacity_ == 0 && size() >= least_rows;
 }
 
 void GramColumns::cache(Team& team, const Indices& cols) {
@@ -151,6 +163,14 @@ Vector GramColumns::multiply(Team& team, const Rows& rows, const Indices& cols,
     if (kernel_ == nullptr) {
         add_lines(team, x_, picked(rows_, cols), coef, picked(rows_, rows.numbers), product);
         return product;
+    }
+    if (rows.rough && !cols.empty()) {
+        try {
+            const PointSet<float> points(rows.rough->program(), view(points_at(cols)));
+            return points.multiply_vector(team, *rows.rough, coef);
+        } catch (const NumericalError&) {
+            return product.setConstant(std::numeric_limits<double>::infinity());
+        }
     }
     cache(team, cols);
     Indices stored;  // positions in cols

@@ -17,6 +17,7 @@ class GramColumns {
     struct Rows {
         Indices numbers;                                 // increasing
         std::shared_ptr<const PointSet<double>> points;  // if there is a kernel
+        std::shared_ptr<const PointSet<float>> rough;    // or else these, for products in float
     };
 
     // What it needs for `size` rows, and what more the cache could use.
@@ -37,7 +38,11 @@ class GramColumns {
     [[nodiscard]] double flops_per_product_entry() const;
 
     [[nodiscard]] const Rows& all() const { return all_; }
-    [[nodiscard]] Rows select(Indices numbers) const;
+    [[nodiscard]] Rows select(Indices numbers, bool rough = false) const;
+
+    // Whether rough rows are to be had, and faster. Nothing is known of their products' errors,
+    // which may not even be finite.
+    [[nodiscard]] bool rough_pays() const;
 
     // K(rows, cols) times `coef`, which has an entry for each of those columns.
     [[nodiscard]] Vector multiply(Team& team, const Rows& rows, const Indices& cols,

@@ -25,6 +25,11 @@ class DualBlock {
     Progress solve(Team& team, const GramColumns& gram, const Indices& rows, const Vector& values,
                    double reduction, Vector& c);
 
+    // f on those rows afterwards.
+    [[nodiscard]] Eigen::Map<const Vector> values() const {
+        return {search_.values, count_of(examples_)};
+    }
+
   private:
     void load(Team& team, const GramColumns& gram, const Indices& rows, const Vector& values,
               const Vector& c);

@@ -1,6 +1,9 @@
 // A round picks the rows that are furthest from optimal, solves for their coefficients, and updates
 // f on the active rows by one fused product. Rows that have settled at a bound drop out of the
 // active ones, until the next certificate looks at them all again.
+//
+// Up to the first certificate, the products may be in float. Each is compared with the block's own
+// values, and that certificate comes early if their errors begin to matter.
 #include "solvers/dual_solver.hpp"
 
 #include <algorithm>
@@ -52,8 +55,8 @@ class DualSolver {
 
     LossSolution run(const Alternative& alternative) {
         const Index most_rounds = problem_.max_iter.value_or(std::numeric_limits<int>::max());
-        for (bool going = true; going;) {
-            activate_all();
+        for (bool going = true, rough = gram_.rough_pays(); going; rough = false) {
+            activate_all(rough);
             // A row may have been dropped wrongly, so all are checked after every two digits.
             const double target = std::max(0.7 * problem_.tol, 1e-2 * solution_.relative_gap());
             const int first_round = rounds_;
@@ -71,7 +74,10 @@ class DualSolver {
                 }
                 shrink(now);
                 if (!improve(choose(now))) {
-                    going = rounds_ > first_round + 1;
+                    going = rough || rounds_ > first_round + 1;
+                    break;
+                }
+                if (rough && !(30 * std::sqrt(squared_drift_) < now.most_down - now.least_up)) {
                     break;
                 }
             }
@@ -86,13 +92,13 @@ class DualSolver {
     }
 
   private:
-    void activate_all() {
+    void activate_all(bool rough) {
         c_ = solution_.dual_coef;
         values_ = solution_.values;
         flops_ += times((c_.array() != 0).count(), c_.size(), gram_.flops_per_product_entry());
         dual_ = std::max(0.0, solution_.capped_objective - solution_.gap);
         level_ = solution_.relative_gap();
-        active_ = gram_.all();
+        active_ = gram_.select(gram_.all().numbers, rough);
         up_.resize(c_.size());
         down_.resize(c_.size());
         for (Index i = 0; i < c_.size(); ++i) {
@@ -166,7 +172,7 @@ class DualSolver {
         for (Vector* each : {&values_, &up_, &down_}) {
             *each = (*each)(kept).eval();
         }
-        active_ = gram_.select(picked(active_.numbers, kept));
+        active_ = gram_.select(picked(active_.numbers, kept), active_.rough != nullptr);
         gram_.prefer(active_.numbers);
     }
 
@@ -271,6 +277,10 @@ class DualSolver {
             set_slopes(at(working_, j));
         }
         values_ += gram_.multiply(team_, active_, picked(rows, changed), change(changed));
+        if (active_.rough) {
+            const Vector errors = values_(working_) - block_.values();
+            squared_drift_ += errors.cwiseAbs2().maxCoeff<Eigen::PropagateNaN>();
+        }
         dual_ += progress.gain;
         flops_ +=
             progress.flops +
@@ -323,6 +333,7 @@ class DualSolver {
     Vector values_, up_, down_;  // f and the slopes of h, for each active row
     Indices working_;            // positions among those, the newest first
     double dual_ = 0;
+    double squared_drift_ = 0;  // of f, from rough products
     double flops_ = 0;
     double level_ = 1;                                // the least relative gap since the last check
     std::vector<std::pair<double, double>> history_;  // the flops and the level at each round
