@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -85,10 +86,15 @@ def in_section(records: Iterable[Record], modules: list[str]) -> list[Record]:
     return sorted(own, key=lambda record: (modules.index(record.module), record.line))
 
 
+def marks_of(records: list[Record]) -> dict[str, str]:
+    """For each machine; the one that measured most has none."""
+    machines = Counter(record.machine for record in records).most_common()
+    return {name: " " + "†" * place if place else "" for place, (name, _) in enumerate(machines)}
+
+
 def sections(records: list[Record]) -> str:
-    machines = [name for name, _ in Counter(record.machine for record in records).most_common()]
-    marks = {name: " " + "†" * place if place else "" for place, name in enumerate(machines)}
-    parts = [f"{marks[name]} Measured on {name}.".strip() for name in machines]
+    marks = marks_of(records)
+    parts = [f"{mark} Measured on {name}.".strip() for name, mark in marks.items()]
     for title, modules in SECTIONS.items():
         own = in_section(records, modules)
         rows = [cells(row, marks[record.machine]) for record in own for row in record.rows]
@@ -130,7 +136,8 @@ def chart(rows: list[Row]) -> Figure:
     axes.set(xscale="log", xlim=(min([0.5, *(0.8 * row.ratio for row in rows)]), 3000))
     axes.set_xticks([1, 3, 10, 30, 100, 300], ["1", "3", "10", "30", "100", "300"])
     figure.supxlabel(
-        "times as fast as the peer, on two threads (|: goal; red: below floor; *: scaled)",
+        "times as fast as the peer, on two threads "
+        "(|: goal; red: below floor; *: scaled; †: another processor)",
         fontsize=10,
     )
     axes.set_yticks(range(len(rows)), [row.job.replace("`", "") for row in rows], fontsize=8)
@@ -144,5 +151,6 @@ def write(records: list[Record]) -> None:
     before, after = page[: page.index(BEGIN)], page[page.index(END) :]
     PAGE.write_text("\n\n".join([before + BEGIN, sections(records), after]))
     ordered = (record for modules in SECTIONS.values() for record in in_section(records, modules))
-    rows = [row for record in ordered for row in record.rows if is_rival(row)]
-    chart(rows).savefig(CHART, dpi=100)
+    marks = marks_of(records)
+    rows = [replace(row, job=row.job + marks[r.machine]) for r in ordered for row in r.rows]
+    chart([row for row in rows if is_rival(row)]).savefig(CHART, dpi=100)
