@@ -14,6 +14,17 @@ Index chunks_at_once(const Team& team, Index rows, Index cols) {
     return std::min(ceil_div(rows, normal_chunk_rows), threads * each);
 }
 
+// Rows of S Y, with whole register tiles of columns.
+template <class T>
+PanelMatrix<T> pack_targets(const Moments& moments, Index first, Index count) {
+    PanelMatrix<T> packed(count, round_up(moments.y.cols(), microkernels<T>().tile_cols));
+    for_each_entry(packed.write(), count, moments.y.cols(), [&](T& value, Index i, Index t) {
+        const double s = moments.s.size() == 0 ? 1 : moments.s[first + i];
+        value = static_cast<T>(s * moments.y(first + i, t));
+    });
+    return packed;
+}
+
 }  // namespace
 
 template <class T>
@@ -24,7 +35,7 @@ double normal_matrix_bytes(const Team& team, Index rows, Index cols) {
 }
 
 template <class T>
-Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b, Moments<T>* moments) {
+Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b, Moments* moments) {
     const auto& kernels = microkernels<T>();
     Team::Span span(team, b.making.name);
     Triangle<T> sum(b.cols);
@@ -36,6 +47,9 @@ Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b, Moments<T>* moment
     while (count_of(transposed) < chunks_at_once(team, b.rows, b.cols)) {
         transposed.emplace_back(sum.padded_size(), normal_chunk_rows);
     }
+    std::vector<PanelMatrix<T>> targets(transposed.size());
+    const Index width = moments == nullptr ? 0 : round_up(moments->y.cols(), kernels.tile_cols);
+    PanelMatrix<T> products(team, sum.padded_size(), width, 0, [](Index, Index, Panels<T>) {});
 
     const Index slab_rows = count_of(transposed) * normal_chunk_rows;
     for (Index top = 0; top < b.rows; top += slab_rows) {
@@ -57,10 +71,25 @@ Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b, Moments<T>* moment
             const PanelMatrix<T> chunk = b.chunk(top + k * normal_chunk_rows, depth(k));
             kernels.transpose(b.cols, depth(k), transpose_of(chunk.read()),
                               transpose_of(target.write()));
+            if (moments != nullptr) {
+                at(targets, k) = pack_targets<T>(*moments, top + k * normal_chunk_rows, depth(k));
+            }
         });
         cover(0.5, 1);
-        const MatrixOf<T> y = moments == nullptr ? MatrixOf<T>() : moments->y(top, rows);
-        team.for_each({"", times(rows, b.cols, b.cols)}, sum.tile_count(), [&](Index task) {
+        const auto add_to_products = [&](Index i, Index left) {
+            for (Index k = 0; k < chunks; ++k) {
+                kernels.product(
+                    simd::Product::add_ab, sum.extent(i), std::min(sum.edge(), width - left),
+                    round_up(depth(k), kernels.lanes), at(transposed, k).read(i * sum.edge()),
+                    at(targets, k).read(0, left), products.write(i * sum.edge(), left));
+            }
+        };
+        const Index tasks = sum.tile_count() + sum.tiles() * ceil_div(width, sum.edge());
+        team.for_each({"", times(rows, b.cols, b.cols + 2 * width)}, tasks, [&](Index task) {
+            if (const Index extra = task - sum.tile_count(); extra >= 0) {
+                add_to_products(extra % sum.tiles(), extra / sum.tiles() * sum.edge());
+                return;
+            }
             const auto [i, j] = sum.tile_at(task);
             for (Index k = 0; k < chunks; ++k) {
                 const PanelMatrix<T>& part = at(transposed, k);
@@ -68,25 +97,21 @@ Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b, Moments<T>* moment
                                 sum.extent(i), sum.extent(j), round_up(depth(k), kernels.tile_cols),
                                 part.read(i * sum.edge()), part.read(j * sum.edge()),
                                 sum.write(i, j));
-                if (i == j && moments != nullptr) {
-                    const Index first = i * sum.edge();
-                    kernels.multiply_transposed(depth(k), std::min(sum.edge(), b.cols - first),
-                                                transpose_of(part.read(first)), y.cols(),
-                                                read(y, k * normal_chunk_rows),
-                                                write(moments->sum, first));
-                }
             }
         });
     }
     for (Index i = 0; i < sum.tiles(); ++i) {
         mirror_lower(sum.write(i, i), sum.extent(i));
     }
+    if (moments != nullptr) {
+        moments->sum = unpack(products.read(), b.cols, moments->y.cols());
+    }
     return sum;
 }
 
 template double normal_matrix_bytes<float>(const Team&, Index, Index);
 template double normal_matrix_bytes<double>(const Team&, Index, Index);
-template Triangle<float> normal_matrix(Team&, const TallMatrix<float>&, Moments<float>*);
-template Triangle<double> normal_matrix(Team&, const TallMatrix<double>&, Moments<double>*);
+template Triangle<float> normal_matrix(Team&, const TallMatrix<float>&, Moments*);
+template Triangle<double> normal_matrix(Team&, const TallMatrix<double>&, Moments*);
 
 }  // namespace mercer

@@ -23,15 +23,17 @@ struct TallMatrix {
 template <class T>
 double normal_matrix_bytes(const Team& team, Index rows, Index cols);
 
-// B'Y, from the same pass.
-template <class T>
+// B' S Y, from the same pass.
 struct Moments {
-    std::function<MatrixOf<T>(Index first_row, Index count)> y;
-    MatrixOf<T> sum;  // starts as zeros
+    Moments(const Matrix& columns, const Vector& diagonal) : y(columns), s(diagonal) {}
+
+    const Matrix& y;
+    const Vector& s;  // empty for all ones
+    Matrix sum;
 };
 
 // Its diagonal tiles are whole. `moments` may be null.
 template <class T>
-Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b, Moments<T>* moments = nullptr);
+Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b, Moments* moments = nullptr);
 
 }  // namespace mercer

@@ -81,7 +81,7 @@ RidgeSums detail::sum_rows(const FeatureMap& map, const Data& data, const Execut
     RidgeProblem problem = fit.in_own_units(team, true, &target_means);
     problem.fit_intercept = true;  // the column of ones sums the features
     const Matrix offsets = typical_features(team, features, x, problem);
-    Moments<double> moments = target_moments(problem, m + 1);
+    Moments moments(problem.targets, problem.root_weights);
     const Triangle<double> normal =
         FeatureRows<double>(team, features, features.factor_or_null(), x, problem, offsets)
             .normal(x.rows, &moments);

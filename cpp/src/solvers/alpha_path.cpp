@@ -201,7 +201,7 @@ Matrix feature_path(Team& team, const FeatureState& features, const ConstView& x
         problem.fit_intercept ? mean_features(team, features, x, problem.root_weights) : Vector();
     const Triangle<double>* const factor = features.factor_or_null();
 
-    Moments<double> moments = target_moments(problem, m);
+    Moments moments(problem.targets, problem.root_weights);
     Triangle<double> normal =
         FeatureRows<double>(team, features, factor, x, weights, offsets).normal(x.rows, &moments);
     const double unit = power_of_two_near(normal.diagonal().maxCoeff());

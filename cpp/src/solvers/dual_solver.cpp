@@ -262,10 +262,12 @@ class DualSolver {
             return false;
         }
         const Indices rows = picked(active_.numbers, working_);
-        // Solving a block well is wasted if rows outside it will undo that. A small problem is
-        // solved to the last digit, at no cost to speak of.
+        // Solving a block well is wasted if rows outside it will undo that. A whole problem is
+        // solved at once, and a tiny one to the last digit, at no cost to speak of.
         double reduction = count_of(rows) < values_.size() ? 0.1 : 1e-2;
-        reduction = count_of(rows) == c_.size() ? 0 : reduction;
+        if (count_of(rows) == c_.size()) {
+            reduction = c_.size() <= least_block_rows / 2 ? 0 : problem_.tol / 10;
+        }
         Vector c = c_(rows);
         const DualBlock::Progress progress =
             block_.solve(team_, gram_, rows, values_(working_), reduction, c);

@@ -126,7 +126,7 @@ LikelihoodTerms feature_likelihood(Team& team, const FeatureState& features, con
     const double rows = times(problem.counted_rows());
 
     const FeatureRows<double> phi(team, features, l, x, problem, {});
-    Moments<double> moments = target_moments(problem, m);
+    Moments moments(problem.targets, problem.root_weights);
     Triangle<double> factor = phi.normal(x.rows, &moments);
     double unexplained = 0;
     if (l != nullptr) {

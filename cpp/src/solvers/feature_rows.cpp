@@ -102,7 +102,7 @@ PanelMatrix<T> FeatureRows<T>::sketch(Index buckets, Index first, Index count) c
 }
 
 template <class T>
-Triangle<T> FeatureRows<T>::normal(Index buckets, Moments<T>* moments) const {
+Triangle<T> FeatureRows<T>::normal(Index buckets, Moments* moments) const {
     const double whitening = factor_ == nullptr ? 0 : times(buckets, cols()) / times(x_.rows);
     const char* const name = buckets == x_.rows ? "normal equations" : "preconditioner";
     return normal_matrix<T>(
@@ -110,15 +110,6 @@ Triangle<T> FeatureRows<T>::normal(Index buckets, Moments<T>* moments) const {
         {buckets, cols(), features_.stage(name, x_.rows, whitening + 20),
          [&](Index first, Index count) { return sketch(buckets, first, count); }},
         moments);
-}
-
-Moments<double> target_moments(const RidgeProblem& problem, Index cols) {
-    const auto scaled_targets = [&problem](Index first, Index count) -> Matrix {
-        return Matrix::NullaryExpr(count, problem.targets.cols(), [&](Index i, Index t) {
-            return problem.root_weight(first + i) * problem.targets(first + i, t);
-        });
-    };
-    return {scaled_targets, Matrix::Zero(cols, problem.targets.cols())};
 }
 
 Vector mean_features(Team& team, const FeatureState& features, const ConstView& x,

@@ -31,8 +31,9 @@ class FeatureRows {
     // each row that is S Phi itself. This gives `count` buckets, within one task.
     [[nodiscard]] PanelMatrix<T> sketch(Index buckets, Index first, Index count) const;
 
-    // The sketch's transpose times itself: Phi' W Phi on average.
-    [[nodiscard]] Triangle<T> normal(Index buckets, Moments<T>* moments = nullptr) const;
+    // The sketch's transpose times itself: Phi' W Phi on average. `moments` needs a bucket for
+    // each row.
+    [[nodiscard]] Triangle<T> normal(Index buckets, Moments* moments = nullptr) const;
 
   private:
     void compute(FeatureBlock<T>& block, Index top, Index rows) const;
@@ -44,9 +45,6 @@ class FeatureRows {
     const RidgeProblem& problem_;
     MatrixOf<T> offsets_;
 };
-
-// Asks FeatureRows::normal for Phi' W y too.
-Moments<double> target_moments(const RidgeProblem& problem, Index cols);
 
 // The weighted mean of the raw features. `root_weights` is empty for all ones.
 Vector mean_features(Team& team, const FeatureState& features, const ConstView& x,

@@ -89,20 +89,25 @@ Triangle<T> FeatureSolver::factor_with_alpha(const RidgeProblem& problem, Triang
     return normal;
 }
 
+// A pass that takes every row in double gives the right side `b` too.
 template <class T>
-Triangle<T> FeatureSolver::factor_sketch(const RidgeProblem& problem, Index buckets) {
+Triangle<T> FeatureSolver::factor_sketch(const RidgeProblem& problem, Index buckets, Matrix& b) {
     if (!std::holds_alternative<Triangle<T>>(normal_) || normal_buckets_ != buckets) {
         normal_ = std::monostate{};
-        normal_ = rows<T>(problem, x_).normal(buckets);
+        Moments moments(problem.targets, problem.root_weights);
+        const bool whole = std::is_same_v<T, double> && buckets == x_.rows && !problem.is_step();
+        normal_ = rows<T>(problem, x_).normal(buckets, whole ? &moments : nullptr);
+        b = std::move(moments.sum);
     }
     auto& kept = std::get<Triangle<T>>(normal_);
     normal_buckets_ = many_alphas_ ? buckets : 0;
     return factor_with_alpha(problem, many_alphas_ ? Triangle<T>(team_, kept) : std::move(kept));
 }
 
-// Each product is a pass over the raw features, whitened only at its ends.
+// Each product is a pass over the raw features, whitened only at its ends. So is `b`, unless
+// it is known already.
 template <class T>
-LinearSystem FeatureSolver::streamed_system(const RidgeProblem& problem) const {
+LinearSystem FeatureSolver::streamed_system(const RidgeProblem& problem, Matrix b) const {
     // b - A w, or without the targets -A w.
     const auto residual = [this, &problem](auto precision, const Matrix& w, const Matrix* targets) {
         const Matrix raw = whiten(team_, features_, Inverse::of_transposed, w);
@@ -116,9 +121,12 @@ LinearSystem FeatureSolver::streamed_system(const RidgeProblem& problem) const {
     };
     const Matrix* const y = &problem.targets;
     LinearSystem system;
-    system.b = problem.is_step()
-                   ? problem.right_side
-                   : residual(T(), Matrix::Zero(rows<T>(problem, x_).cols(), y->cols()), y);
+    system.b = std::move(b);
+    if (system.b.size() == 0) {
+        system.b = problem.is_step()
+                       ? problem.right_side
+                       : residual(T(), Matrix::Zero(rows<T>(problem, x_).cols(), y->cols()), y);
+    }
     system.residual = [=](const Matrix& w) { return residual(0.0, w, y); };
     system.multiply = [=](const Matrix& w) -> Matrix { return -residual(0.0, w, nullptr); };
     if (!features_.factor) {  // whitening magnifies b's rounding, which only `residual` sees
@@ -169,8 +177,9 @@ RidgeSolution FeatureSolver::by_sketch(const RidgeProblem& problem, Index bucket
         buckets = normal_buckets_;
     }
     center(problem, std::is_same_v<T, double> && buckets == x_.rows);
-    const Triangle<T> factor = factor_sketch<T>(problem, buckets);
-    return iterate(problem, streamed_system<T>(problem), factor, options);
+    Matrix b;
+    const Triangle<T> factor = factor_sketch<T>(problem, buckets, b);
+    return iterate(problem, streamed_system<T>(problem, std::move(b)), factor, options);
 }
 
 // Whitening a sum of raw rows magnifies its rounding, where the centres are nearly redundant.
@@ -180,7 +189,7 @@ RidgeSolution FeatureSolver::by_whitened_rows(const RidgeProblem& problem,
     center(problem, true);
     normal_ = std::monostate{};
     const FeatureRows<double> phi = rows<double>(problem, x_);
-    Moments<double> moments = target_moments(problem, phi.cols());
+    Moments moments(problem.targets, problem.root_weights);
     const Triangle<double> normal = phi.normal(x_.rows, &moments);
 
     LinearSystem system;
@@ -261,10 +270,12 @@ RidgeSolution FeatureSolver::solve(const RidgeProblem& problem) {
 
 RidgeSolution FeatureSolver::solve_with_dual(const RidgeProblem& problem) {
     center(problem, true);
-    const Triangle<double> factor = factor_sketch<double>(problem, x_.rows);
+    Matrix b;
+    const Triangle<double> factor = factor_sketch<double>(problem, x_.rows, b);
     CgOptions options = problem.refining();
     options.tol = std::min(problem.tol, 1e-14);  // the dual divides the error by alpha
-    RidgeSolution solution = iterate(problem, streamed_system<double>(problem), factor, options);
+    RidgeSolution solution =
+        iterate(problem, streamed_system<double>(problem, std::move(b)), factor, options);
     solution.summary.converged = solution.summary.residual <= problem.tol;
     require_regular(solution.summary);
 

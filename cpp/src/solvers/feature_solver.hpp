@@ -38,9 +38,9 @@ class FeatureSolver {
     template <class T>
     Triangle<T> factor_with_alpha(const RidgeProblem& problem, Triangle<T> normal);
     template <class T>
-    Triangle<T> factor_sketch(const RidgeProblem& problem, Index buckets);
+    Triangle<T> factor_sketch(const RidgeProblem& problem, Index buckets, Matrix& b);
     template <class T>
-    [[nodiscard]] LinearSystem streamed_system(const RidgeProblem& problem) const;
+    [[nodiscard]] LinearSystem streamed_system(const RidgeProblem& problem, Matrix b) const;
     template <class T>
     RidgeSolution iterate(const RidgeProblem& problem, LinearSystem system,
                           const Triangle<T>& factor, CgOptions options);
