@@ -15,6 +15,9 @@ constexpr double flops_per_byte = 4;
 // Starting and joining the threads of one iteration's stages.
 constexpr double flops_to_wake = 1.5e7;
 
+// A stored triangle of K is much memory, so it must save this share of the time.
+constexpr double least_saving = 0.25;
+
 // Below this share of the diagonal, an alpha is lost in a float factor's rounding.
 constexpr double least_float_alpha = 3e-5;
 
@@ -54,8 +57,7 @@ ExactRoute ExactCosts::with_products(ExactRoute route, double iterations) const 
     const double stored =
         pairs * (gram_.flops_per_entry() + 8 * flops_per_byte) + (iterations + checks) * reading;
     const double triangle = Triangle<double>::bytes(gram_.size());
-    // The triangle is much memory, so it must save a fair share of the time.
-    route.stores_gram = stored < 0.75 * computed && fits(route.bytes + triangle);
+    route.stores_gram = stored < (1 - least_saving) * computed && fits(route.bytes + triangle);
     route.flops += iterations * route.flops_per_iteration + (route.stores_gram ? stored : computed);
     route.flops_per_iteration += route.stores_gram ? reading : iteration;
     return route;
@@ -67,6 +69,13 @@ ExactRoute ExactCosts::cholesky() const {
     if (fits(route.bytes)) {
         route.flops = 1.1 * n_ * n_ * n_ / 3 +
                       n_ * n_ * (gram_.flops_per_entry() + 12 * flops_per_byte + 5 * targets_);
+        // The residual can read a costly kernel's values, where it would compute them again.
+        const double saved =
+            n_ * n_ / 2 *
+            (gram_.flops_per_entry() - 2 * StoredGram::flops_per_read - 8 * flops_per_byte);
+        route.stores_gram = saved > least_saving * route.flops &&
+                            fits(route.bytes + Triangle<double>::bytes(gram_.size()));
+        route.flops -= route.stores_gram ? saved : 0;
     }
     return route;
 }

@@ -33,12 +33,14 @@ class ExactSolver {
         : team_(team), gram_(&gram), problem_(problem), costs_(team, gram, problem, held) {}
 
     RidgeSolution solve() {
+        if (problem_.solver == Solver::cholesky) {
+            return by_double_factor({});
+        }
         const bool forced = problem_.solver == Solver::cg;
         const ExactRoute in_double = forced ? ExactRoute() : costs_.cholesky();
         // Only a factor can tell that a system is singular.
-        if (problem_.solver == Solver::cholesky ||
-            (in_double.possible() && (!worth_exploring(*gram_) || problem_.alpha == 0))) {
-            return by_double_factor();
+        if (in_double.possible() && (!worth_exploring(*gram_) || problem_.alpha == 0)) {
+            return by_double_factor(in_double);
         }
         const MatrixEntries entries = gram_->entries(team_);
         rough_ = gram_->rough_product(team_, 0.02 * problem_.alpha);
@@ -54,8 +56,7 @@ class ExactSolver {
             solution = by_float_factor(in_float, in_double.flops);
         }
         if (!converged(solution) && in_double.possible()) {
-            use_stored_gram(false);
-            return by_double_factor();
+            return by_double_factor(in_double);
         }
         if (!solution) {
             solution = by_pivots(entries, ExactRoute().flops);
@@ -92,10 +93,11 @@ class ExactSolver {
         return solution;
     }
 
-    RidgeSolution by_double_factor() {
+    RidgeSolution by_double_factor(const ExactRoute& route) {
+        use_stored_gram(route.stores_gram);
         rough_ = nullptr;
         RidgeSolution solution =
-            iterate("cholesky", gram_->size(), full_factor<double>(team_, *gram_, problem_),
+            iterate("cholesky", gram_->size(), full_factor<double>(team_, gram(), problem_),
                     problem_.refining());
         require_regular(solution.summary);
         return solution;
