@@ -152,6 +152,19 @@ def test_each_target_equals_its_own_fit(solver, approximation, rng):
         assert_allclose(together[:, t], alone, rtol=0, atol=1e-8 * np.abs(alone).max())
 
 
+@pytest.mark.parametrize(("components", "targets"), [(7, 9), (192, 21), (401, 200)])
+def test_many_targets_on_features_equal_the_dense_product(components, targets, rng):
+    X, Z = points(rng, 500), points(rng, 433)
+    shared = {"kernel": RBF(), "n_components": components, "random_state": 0}
+    model = KernelRidge(approximation="random_features", fit_intercept=True, **shared)
+    Y = rng.normal(size=(500, targets))
+    predictions = model.fit(X, Y).predict(Z)
+    features = RandomFeatures(**shared).fit(X)
+    coef, intercept = oracles.feature_ridge(features.transform(X), Y, 1.0, None, True)
+    assert_allclose(predictions, features.transform(Z) @ coef + intercept, atol=1e-7)
+    assert_array_equal(model.predict(Z[-1:]), predictions[-1:])
+
+
 @both
 @pytest.mark.parametrize("solver", ["cg", "cholesky"])
 def test_threads_batches_and_layouts_change_no_bit(solver, approximation, rng, tmp_path):

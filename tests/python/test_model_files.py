@@ -46,6 +46,7 @@ MODELS = [
     (KernelRidge(kernel=RBF(), centers="rpcholesky", **NYSTROM), None),
     (KernelRidge(kernel=RBF() * ArcCosine() + Polynomial(2), **RANDOM), 2),
     (KernelRidge(kernel=RBF(), sampling="orthogonal", **RANDOM), None),
+    (KernelRidge(kernel=RBF(), **RANDOM), 11),
     (KernelRidgeCV([0.1, 1], length_scales=[1, 2], cv=KFold(3), alpha_per_target=True), 2),
     (KernelRegressor(loss="epsilon_insensitive"), None),
     (KernelRegressor(loss="quantile", **NYSTROM), 2),
@@ -316,14 +317,16 @@ def test_an_open_file_is_not_taken_for_a_damaged_one(data, path):
     ("model", "columns"),
     [
         (KernelRidge(kernel=RBF(40)), 1500),
-        (RandomFeatures(n_components=15_000), 3),
+        (RandomFeatures(n_components=12_000), 3),
+        (KernelRidge(1e3, kernel=RBF(), approximation="random_features", n_components=12_000), 3),
         (KernelClassifier(loss="hinge"), 3),
     ],
     ids=name,
 )
 def test_the_stack_holds_the_sizes_that_the_manual_states(model, columns, rng, path):
     X = rng.normal(size=(240, columns))
-    mercer.save(clone(model).fit(X, np.arange(240) % 80), path)
+    y = X @ np.ones((3, 11)) if getattr(model, "approximation", None) else np.arange(240) % 80
+    mercer.save(clone(model).fit(X, y), path)
     assert_served(path, answers(mercer.load(path), X[:2]), X[:2])  # which counts allocations
 
 

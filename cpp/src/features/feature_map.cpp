@@ -29,6 +29,25 @@ void store_features(Team& team, const FeatureState& features, const ConstView& x
     }
 }
 
+// Calls use(block, first row, rows) on the raw features of X, to be multiplied by `targets`
+// columns.
+template <class Use>
+void for_each_block(Team& team, const FeatureState& features, const ConstView& x, Index targets,
+                    Use use) {
+    const Index height = std::min(x.rows, FeatureBlock<double>::most_rows(features, targets));
+    const Index rows_per_task = round_up(task_rows, height);
+    const Stage stage = features.stage("predicting", x.rows, times(4, targets));
+    team.for_each(stage, ceil_div(x.rows, rows_per_task), [&](Index task) {
+        const Index end = std::min(x.rows, (task + 1) * rows_per_task);
+        FeatureBlock<double> block(features, height, false);
+        for (Index top = task * rows_per_task; top < end; top += height) {
+            const Index rows = std::min(height, end - top);
+            block.compute(team, rows_of(x, top, rows));
+            use(block, top, rows);
+        }
+    });
+}
+
 }  // namespace
 
 const FeatureState& FeatureMap::state() const {
@@ -77,21 +96,28 @@ Matrix whiten(Team& team, const FeatureState& features, Inverse inverse, Matrix 
 void multiply_features(Team& team, const FeatureState& features, const ConstView& x,
                        const Matrix& coef, const RowSink& sink) {
     const Index targets = coef.cols();
-    const Index height = std::min(x.rows, FeatureBlock<double>::most_rows(features, targets));
-    const Index rows_per_task = round_up(task_rows, height);
-    const Stage stage = features.stage("predicting", x.rows, times(4, targets));
-    team.for_each(stage, ceil_div(x.rows, rows_per_task), [&](Index task) {
-        const Index first = task * rows_per_task;
-        Scratch<> values(std::min(rows_per_task, x.rows - first), targets);
-        FeatureBlock<double> block(features, height, false);
-        for (Index top = 0; top < values.rows(); top += height) {
-            const Index rows = std::min(height, values.rows() - top);
-            block.compute(team, rows_of(x, first + top, rows));
-            microkernels<double>().multiply(rows, block.cols(), block.read(), targets, read(coef),
-                                            {&values(top, 0), values.rows()});
-        }
-        sink.write(first, view(values));
-    });
+    for_each_block(team, features, x, targets,
+                   [&](const FeatureBlock<double>& block, Index top, Index rows) {
+                       Scratch<> values(rows, targets);
+                       microkernels<double>().multiply(rows, block.cols(), block.read(), targets,
+                                                       read(coef), {values.data(), rows});
+                       sink.write(top, view(values));
+                   });
+}
+
+void multiply_features(Team& team, const FeatureState& features, const ConstView& x,
+                       const PackedColumns<double>& coef, const RowSink& sink) {
+    const Index targets = coef.count();
+    for_each_block(
+        team, features, x, targets, [&](const FeatureBlock<double>& block, Index top, Index rows) {
+            const auto store = [&](Index col, Index cols, Layout<double> out) {
+                pack({block.row(0) + col, Precision::float64, cols, rows, 1, block.stride()},
+                     Panels<double>{out.data, out.panel_stride});
+            };
+            const Buffer<double> sums(rows * targets);
+            coef.multiply(team, rows, std::cref(store), sums.data());
+            sink.write(top, {sums.data(), Precision::float64, rows, targets, targets, 1});
+        });
 }
 
 }  // namespace mercer

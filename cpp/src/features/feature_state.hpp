@@ -108,4 +108,8 @@ Matrix whiten(Team& team, const FeatureState& features, Inverse inverse, Matrix 
 void multiply_features(Team& team, const FeatureState& features, const ConstView& x,
                        const Matrix& coef, const RowSink& sink);
 
+// The same, and faster, for more columns than are fused.
+void multiply_features(Team& team, const FeatureState& features, const ConstView& x,
+                       const PackedColumns<double>& coef, const RowSink& sink);
+
 }  // namespace mercer

@@ -44,7 +44,7 @@ void RowSink::write(Index first_row, const ConstView& values) const {
 }
 
 template <class T>
-PackedColumns<T>::PackedColumns(const ConstView& v) : count_(v.cols) {
+PackedColumns<T>::PackedColumns(const ConstView& v) : rows_(v.rows), count_(v.cols) {
     if (fused()) {
         panels_ = PanelMatrix<T>(v.rows, count_);
         pack(v, panels_.write());
@@ -52,6 +52,24 @@ PackedColumns<T>::PackedColumns(const ConstView& v) : count_(v.cols) {
         panels_ = PanelMatrix<T>(count_, round_up(v.rows, lanes<T>()));
         pack(v.transposed(), panels_.write());
     }
+}
+
+template <class T>
+void PackedColumns<T>::multiply(Team& team, Index rows, const Store& store, T* sums) const {
+    const auto& kernels = microkernels<T>();
+    const Index padded_rows = round_up(rows, kernels.tile_cols);
+    PanelMatrix<T> values(task_rows, padded_rows);  // of B'
+    PanelMatrix<T> transposed_sums(count_, padded_rows);
+    for (Index col = 0; col < rows_; col += task_rows) {
+        team.checkpoint();
+        const Index cols = std::min(task_rows, rows_ - col);
+        store(col, cols, transpose_of(values.write()));
+        kernels.product(simd::Product::add_ab, round_up(count_, kernels.lanes), padded_rows,
+                        round_up(cols, kernels.lanes), panels_.read(0, col), values.read(),
+                        transposed_sums.write());
+    }
+    for_each_entry(transposed_sums.read(), count_, rows,
+                   [&](T value, Index t, Index i) { sums[i * count_ + t] = value; });
 }
 
 template <class T>
@@ -174,7 +192,10 @@ void PointSet<T>::multiply(Team& team, const char* name, const ConstView& x,
         if (v.fused()) {
             multiply_fused(team, points.read(), rows, v, sums.data());
         } else {
-            multiply_packed(team, points.read(), rows, v, sums.data());
+            const auto store = [&](Index col, Index cols, Layout<T> out) {
+                program_.store(points.read(), rows, packed_.read(col), cols, out);
+            };
+            v.multiply(team, rows, std::cref(store), sums.data());
         }
         sink.write(top, {sums.data(), detail::precision_of<T>, rows, v.count(), v.count(), 1});
     });
@@ -208,25 +229,6 @@ void PointSet<T>::multiply_fused(Team& team, Panels<const T> x, Index rows,
             program_.block(x, rows, packed_.read(col), std::min(block_, size_ - col)).tile,
             v.panels().read(col), v.count(), sums, nullptr);
     }
-}
-
-template <class T>
-void PointSet<T>::multiply_packed(Team& team, Panels<const T> x, Index rows,
-                                  const PackedColumns<T>& v, T* sums) const {
-    const auto& kernels = microkernels<T>();
-    const Index padded_rows = round_up(rows, kernels.tile_cols);
-    PanelMatrix<T> values(task_rows, padded_rows);  // of k(Z, X)
-    PanelMatrix<T> transposed_sums(v.count(), padded_rows);
-    for (Index col = 0; col < size_; col += task_rows) {
-        team.checkpoint();
-        const Index cols = std::min(task_rows, size_ - col);
-        program_.store(x, rows, packed_.read(col), cols, transpose_of(values.write()));
-        kernels.product(simd::Product::add_ab, round_up(v.count(), kernels.lanes), padded_rows,
-                        round_up(cols, kernels.lanes), v.panels().read(0, col), values.read(),
-                        transposed_sums.write());
-    }
-    for_each_entry(transposed_sums.read(), v.count(), rows,
-                   [&](T value, Index t, Index i) { sums[i * v.count() + t] = value; });
 }
 
 template <class T>

@@ -1,6 +1,8 @@
 // Points packed for a kernel, and the blocked loops that pair other points with them.
 #pragma once
 
+#include <functional>
+
 #include "kernels/program.hpp"
 #include "runtime/threads.hpp"
 
@@ -28,7 +30,13 @@ class PackedColumns {
     [[nodiscard]] bool fused() const { return count_ <= simd::most_fused_targets; }
     [[nodiscard]] const PanelMatrix<T>& panels() const { return panels_; }
 
+    // Within one task, unless fused: row-major sums = B V, for a few rows of B.
+    // store(col, cols, out) gives those columns of them.
+    using Store = std::function<void(Index, Index, Layout<T>)>;
+    void multiply(Team& team, Index rows, const Store& store, T* sums) const;
+
   private:
+    Index rows_;
     Index count_;
     PanelMatrix<T> panels_;
 };
@@ -78,8 +86,6 @@ class PointSet {
     [[nodiscard]] Stage stage(const char* name, double pairs, Index targets = 0) const;
     void multiply_fused(Team& team, Panels<const T> x, Index rows, const PackedColumns<T>& v,
                         T* sums) const;
-    void multiply_packed(Team& team, Panels<const T> x, Index rows, const PackedColumns<T>& v,
-                         T* sums) const;
 
     Program<T> program_;
     Index size_;

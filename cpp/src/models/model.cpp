@@ -81,10 +81,17 @@ void ModelState::use_kernel_values() {
 
 void ModelState::use_features(FeatureMap features) {
     n_features = features.n_features();
-    evaluate = [this, features = std::move(features)](Team& team, const ConstView& x,
-                                                      const RowSink& sink) {
+    const auto packed = fit.coef.cols() > simd::most_fused_targets
+                            ? std::make_shared<const PackedColumns<double>>(view(fit.coef))
+                            : nullptr;
+    evaluate = [this, packed, features = std::move(features)](Team& team, const ConstView& x,
+                                                              const RowSink& sink) {
         features.state().program.check(x, "X");
-        multiply_features(team, features.state(), x, fit.coef, sink);
+        if (packed) {
+            multiply_features(team, features.state(), x, *packed, sink);
+        } else {
+            multiply_features(team, features.state(), x, fit.coef, sink);
+        }
     };
 }
 
