@@ -69,7 +69,7 @@ void ShiftedInverses::factor(double shift, Factor& out) const {
 }
 
 double ShiftedInverses::Rows::bytes(Index rows, Index shifts, Index targets) {
-    return times(rows, shifts + 1, b + targets + 1, sizeof(double));
+    return times(rows, shifts, b + targets + 1, sizeof(double));
 }
 
 ShiftedInverses::Rows::Rows(const ShiftedInverses& inverses, Index count)

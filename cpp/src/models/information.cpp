@@ -54,7 +54,7 @@ Indices greedy_design(const Kernel& kernel, const ConstView& x, Index count, dou
 
     Team team(execution);
     Team::Span span(team, "choosing");
-    const PointSet<double> points(program, x);
+    const PointSet<double> points(program, x, &team);
     Vector variances(x.rows);
     kernel_diagonal(team, program, x, variances.data());
     // The posterior covariance is K - F F'.

@@ -136,7 +136,7 @@ Matrix normals(Index rows, Index cols, std::uint64_t seed) {
     Matrix draws(rows, cols);
     for (Index j = 0; j < cols; ++j) {
         Random random(seed, static_cast<std::uint64_t>(j));
-        std::generate_n(draws.col(j).data(), rows, [&] { return random.normal(); });
+        random.normals(rows, draws.col(j).data());
     }
     return draws;
 }

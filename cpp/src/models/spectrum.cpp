@@ -32,7 +32,7 @@ Model spectrum(const Kernel& kernel, const ConstView& x, const ConstView* weight
     Team team(options.execution);
     const Vector roots = weights == nullptr ? Vector::Constant(x.rows, 1 / std::sqrt(times(x.rows)))
                                             : Vector(to_matrix(*weights).cwiseSqrt());
-    PointSet<double> points(std::move(program), x);
+    PointSet<double> points(std::move(program), x, &team);
     const KernelGram gram(kernel.node(), points, x);
     const auto multiply = [&](const Matrix& v) {
         Matrix scaled = large_matrix(v.rows(), v.cols());

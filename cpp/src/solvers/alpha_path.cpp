@@ -20,6 +20,9 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr double least_room = 1e-12;  // of 1 less a leverage; below it, that is rounding error
 constexpr Index task_rows = ExactRows::task_rows;
 
+// Slabs come in pairs, so the sums are cut at the same columns on any number of threads.
+static_assert(Rows::cached_cols == 2 * task_rows);
+
 Index slabs_at_once(const Team& team, Index rows) {
     return 2 * Index{team.threads_for(times(rows, rows, rows))};
 }

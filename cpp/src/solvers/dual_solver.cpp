@@ -55,7 +55,7 @@ class DualSolver {
 
     LossSolution run(const Alternative& alternative) {
         const Index most_rounds = problem_.max_iter.value_or(std::numeric_limits<int>::max());
-        for (bool going = true, rough = gram_.rough_pays(); going; rough = false) {
+        for (bool going = true, rough = rounds_ == 0 && gram_.rough_pays(); going; rough = false) {
             activate_all(rough);
             // A row may have been dropped wrongly, so all are checked after every two digits.
             const double target = std::max(0.7 * problem_.tol, 1e-2 * solution_.relative_gap());
@@ -81,6 +81,7 @@ class DualSolver {
                     break;
                 }
             }
+            active_ = {};  // makes room for the certificate's points
             solution_ = certify_expansion(team_, gram_, problem_, make_feasible(problem_, c_),
                                           solution_.intercept);
             going = going && solution_.relative_gap() > problem_.tol;
