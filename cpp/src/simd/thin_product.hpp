@@ -8,7 +8,17 @@ namespace {
 
 // The register tile: rows or vectors of the block, by targets.
 constexpr int thin_tile_size = 4;
-constexpr int thin_tile_targets = vector_bytes == 64 ? 4 : 2;
+constexpr int thin_tile_targets = vector_bytes == 64 ? 4 : vector_bytes == 32 ? 3 : 2;
+
+// Calls visit(size, first) for whole tiles of targets, then for a pair or a single one left over.
+template <class Visit>
+MERCER_INLINE void for_each_target_group(Index targets, Visit visit) {
+    Index first = 0;
+    for (; first + thin_tile_targets <= targets; first += thin_tile_targets) {
+        visit(Constant<thin_tile_targets>{}, first);
+    }
+    for_each_group<2>(targets - first, [&](auto size, Index t) { visit(size, first + t); });
+}
 
 template <class T, int Rows, int Targets>
 [[gnu::noinline]] void multiply_tile(Index cols, Layout<const T> a, Columns<const T> v,
@@ -42,7 +52,7 @@ template <class T>
 void multiply(Index rows, Index cols, Layout<const T> a, Index targets, Columns<const T> v,
               Columns<T> out) {
     [[maybe_unused]] const FlushSubnormals flush;
-    for_each_group<thin_tile_targets>(targets, [&](auto width, Index t) {
+    for_each_target_group(targets, [&](auto width, Index t) {
         for_each_group<thin_tile_size>(rows, [&](auto height, Index i) {
             multiply_tile<T, decltype(height)::value, decltype(width)::value>(
                 cols, {address(a, i, 0), a.row_stride, a.panel_stride},
@@ -80,7 +90,7 @@ template <class T>
                                           Columns<const T> v, Columns<T> out) {
     [[maybe_unused]] const FlushSubnormals flush;
     for_each_group<thin_tile_size>(cols / lanes<T>, [&](auto vectors, Index c) {
-        for_each_group<thin_tile_targets>(targets, [&](auto width, Index t) {
+        for_each_target_group(targets, [&](auto width, Index t) {
             multiply_transposed_tile<T, decltype(vectors)::value, decltype(width)::value>(
                 rows, {a.data + c * a.panel_stride, a.row_stride, a.panel_stride},
                 {v.data + t * v.stride, v.stride},
