@@ -107,10 +107,12 @@ def test_tuned_fit(compare: Comparison) -> None:
     assert ours.answer >= peer.answer - 1e-4
 
 
-def test_leave_one_out(compare: Comparison) -> None:
+def test_leave_one_out(compare: Comparison, peak_flops: float) -> None:
     job = "leave-one-out, 20 alphas, 5,000"
     sides = leave_one_out, eigendecomposition
-    compare(job, *sides, against="NumPy's `eigh` alone", floor=3, goal=5, tolerance=1e-9)
+    ours, _ = compare(job, *sides, against="NumPy's `eigh` alone", floor=3, goal=5, tolerance=1e-9)
+    share = 3 * 5000**3 / ours.seconds / peak_flops
+    compare.note(f"Leave-one-out, counted as 3n³ flops, runs at {share:.0%} of the peak.")
 
 
 def timed_error(model: Any, data: datasets.Split) -> Work:
