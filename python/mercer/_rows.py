@@ -22,20 +22,23 @@ class Rows(NamedTuple):
 
     def average(self, values: Array) -> Any:
         """Of one value, or one row of them, for each row."""
-        shares = None if self.weights is None else self.weights / self.weights.max()
-        return np.average(np.asarray(values, dtype=np.float64), axis=0, weights=shares)
+        values = np.asarray(values, dtype=np.float64)
+        if self.weights is None:
+            return values.mean(axis=0)
+        shares = self.weights.astype(np.float64) / self.weights.max()
+        return np.einsum("i,i...", shares, values) / shares.sum()  # np.average would copy them
 
     def mean_weight(self) -> float:
         return 1.0 if self.weights is None else float(self.weights[self.weights > 0].mean())
 
     def spread(self, centered: bool) -> float:
         """The mean square of y about its mean, or about zero; exactly 0 if there is none."""
-        y = self.y.astype(np.float64)
+        y = self.y.astype(np.float64).reshape(len(self.y), -1)
         with np.errstate(over="ignore", invalid="ignore"):
             if centered:
                 y -= y[self.counted()[0]].copy()  # a mean alone would leave rounding in a constant
                 y -= self.average(y)
-            spread = float(np.mean(self.average(y * y)))
+            spread = float(self.average(np.einsum("ij,ij->i", y, y))) / y.shape[1]
         if not spread < 1e290 or (spread < 1e-290 and y[self.counted()].any()):
             raise ValueError("the squares of y are out of float64's range; scale y")
         return spread

@@ -239,6 +239,25 @@ def test_an_approximate_fit_holds_neither_its_features_nor_a_copy_of_x(
 
 
 @linux_only
+@pytest.mark.parametrize(
+    "call",
+    [
+        "mercer.KernelRidge(**options).fit",
+        "mercer.KernelRidge(**options).partial_fit",
+        "mercer.KernelRidgeCV([1, 2], length_scales=[1], **options).fit",
+    ],
+)
+@pytest.mark.slow
+def test_many_targets_on_few_features_are_copied_once(call, run_python):
+    code = f"""
+        X, Y = np.tile(X, (10, 1)), np.random.default_rng(1).normal(size=(15_000, 500))
+        options = dict(approximation="random_features", n_components=32, n_jobs=2, max_memory=80e6)
+        print(extra_megabytes(lambda: {call}(X, Y, np.arange(15_000.0))))
+    """
+    assert float(run_python(PRELUDE + code)) < 80  # Y is 60
+
+
+@linux_only
 @pytest.mark.parametrize(("alpha", "budget"), [(1e-3, 20), (1e-3, 45), (1e-3, 100), (1, 10)])
 @pytest.mark.slow
 def test_an_exact_fit_stays_within_max_memory(alpha, budget, run_python):

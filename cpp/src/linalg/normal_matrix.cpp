@@ -8,9 +8,9 @@
 namespace mercer {
 namespace {
 
-Index chunks_at_once(const Team& team, Index rows, Index cols) {
+Index chunks_at_once(const Team& team, Index rows, Index cols, Index targets) {
     const Index threads = team.threads_for(times(rows, cols, cols + 100));
-    const Index each = std::clamp<Index>(2048 / cols, 3, 64);
+    const Index each = std::clamp<Index>(2048 / (cols + targets), 3, 64);
     return std::min(ceil_div(rows, normal_chunk_rows), threads * each);
 }
 
@@ -28,10 +28,11 @@ PanelMatrix<T> pack_targets(const Moments& moments, Index first, Index count) {
 }  // namespace
 
 template <class T>
-double normal_matrix_bytes(const Team& team, Index rows, Index cols) {
-    return Triangle<T>::bytes(cols) + times(1.4, chunks_at_once(team, rows, cols),
-                                            normal_chunk_rows, cols + simd::block_multiple,
-                                            sizeof(T));
+double normal_matrix_bytes(const Team& team, Index rows, Index cols, Index targets) {
+    const Index padded = cols + simd::block_multiple;
+    const double chunks =
+        times(1.4, chunks_at_once(team, rows, cols, targets), normal_chunk_rows, padded + targets);
+    return Triangle<T>::bytes(cols) + (chunks + times(2, padded, targets)) * sizeof(T);
 }
 
 template <class T>
@@ -43,12 +44,13 @@ Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b, Moments* moments) 
              [&](Index, Index rows, Index, Index cols, Panels<T> tile) {
                  for_each_entry(tile, rows, cols, [](T& value, Index, Index) { value = 0; });
              });
+    const Index target_count = moments == nullptr ? 0 : moments->y.cols();
     std::vector<PanelMatrix<T>> transposed;
-    while (count_of(transposed) < chunks_at_once(team, b.rows, b.cols)) {
+    while (count_of(transposed) < chunks_at_once(team, b.rows, b.cols, target_count)) {
         transposed.emplace_back(sum.padded_size(), normal_chunk_rows);
     }
     std::vector<PanelMatrix<T>> targets(transposed.size());
-    const Index width = moments == nullptr ? 0 : round_up(moments->y.cols(), kernels.tile_cols);
+    const Index width = round_up(target_count, kernels.tile_cols);
     PanelMatrix<T> products(team, sum.padded_size(), width, 0, [](Index, Index, Panels<T>) {});
 
     const Index slab_rows = count_of(transposed) * normal_chunk_rows;
@@ -104,13 +106,13 @@ Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b, Moments* moments) 
         mirror_lower(sum.write(i, i), sum.extent(i));
     }
     if (moments != nullptr) {
-        moments->sum = unpack(products.read(), b.cols, moments->y.cols());
+        moments->sum = unpack(products.read(), b.cols, target_count);
     }
     return sum;
 }
 
-template double normal_matrix_bytes<float>(const Team&, Index, Index);
-template double normal_matrix_bytes<double>(const Team&, Index, Index);
+template double normal_matrix_bytes<float>(const Team&, Index, Index, Index);
+template double normal_matrix_bytes<double>(const Team&, Index, Index, Index);
 template Triangle<float> normal_matrix(Team&, const TallMatrix<float>&, Moments*);
 template Triangle<double> normal_matrix(Team&, const TallMatrix<double>&, Moments*);
 

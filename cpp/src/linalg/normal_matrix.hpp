@@ -19,9 +19,9 @@ struct TallMatrix {
     std::function<PanelMatrix<T>(Index first_row, Index count)> chunk;
 };
 
-// With its working space.
+// With its working space, and that of the moments of `targets` columns.
 template <class T>
-double normal_matrix_bytes(const Team& team, Index rows, Index cols);
+double normal_matrix_bytes(const Team& team, Index rows, Index cols, Index targets = 0);
 
 // B' S Y, from the same pass.
 struct Moments {

@@ -69,7 +69,7 @@ RidgeSums detail::sum_rows(const FeatureMap& map, const Data& data, const Execut
     features.program.check(x, "X");
     Team team(execution);
     reserve(m, targets,
-            normal_matrix_bytes<double>(team, x.rows, m + 1) +
+            normal_matrix_bytes<double>(team, x.rows, m + 1, targets) +
                 times(x.rows, targets + 2, sizeof(double)),
             execution);
     SumsState sums{map, 0, Vector::Zero(m + targets), Matrix::Zero(m, m + targets)};

@@ -191,7 +191,7 @@ Matrix feature_path(Team& team, const FeatureState& features, const ConstView& x
     const Index m = features.width;
     const Index targets = problem.targets.cols();
     const Index threads = team.threads_for(times(x.rows, m, m));
-    check_memory(features.bytes + normal_matrix_bytes<double>(team, x.rows, m) +
+    check_memory(features.bytes + normal_matrix_bytes<double>(team, x.rows, m, targets) +
                      BandReduction::bytes(m) + ShiftedInverses::bytes(m, alphas.size(), targets) +
                      Rows::bytes(threads * task_rows, alphas.size(), targets) +
                      times(x.rows, targets + 3, sizeof(double)),

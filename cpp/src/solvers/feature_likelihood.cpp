@@ -116,7 +116,7 @@ LikelihoodTerms feature_likelihood(Team& team, const FeatureState& features, con
             "the likelihood of random features has no gradient; use the exact model or Nystrom's");
     const Index m = features.width;
     check_memory(features.bytes + Triangle<double>::bytes(m) +
-                     normal_matrix_bytes<double>(team, x.rows, m) +
+                     normal_matrix_bytes<double>(team, x.rows, m, problem.targets.cols()) +
                      times(with_gradient ? 5 : 0, m, m, sizeof(double)) +
                      times(x.rows, problem.targets.cols() + 4, sizeof(double)),
                  text("The likelihood with ", m, " features").c_str(), "Lower n_components",

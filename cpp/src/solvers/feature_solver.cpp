@@ -22,8 +22,8 @@ bool always_adopt(const Matrix& /*x*/, double /*bound*/) { return true; }
 double FeatureSolver::bytes(const Team& team, Index rows, Index features, Index targets) {
     const Index cols = features + 1;
     const double vectors = times(rows, targets + 2) + times(14, cols, targets);
-    return normal_matrix_bytes<double>(team, rows, cols) + 2 * Triangle<double>::bytes(cols) +
-           vectors * sizeof(double);
+    return normal_matrix_bytes<double>(team, rows, cols, targets) +
+           2 * Triangle<double>::bytes(cols) + vectors * sizeof(double);
 }
 
 template <class T>
