@@ -8,7 +8,7 @@ namespace {
 
 // The register tile: rows or vectors of the block, by targets.
 constexpr int thin_tile_size = 4;
-constexpr int thin_tile_targets = vector_bytes == 64 ? 4 : vector_bytes == 32 ? 3 : 2;
+constexpr int thin_tile_targets = 2 + vector_bytes / 32;  // 2, 3 or 4, as the registers allow
 
 // Calls visit(size, first) for whole tiles of targets, then for a pair or a single one left over.
 template <class Visit>
