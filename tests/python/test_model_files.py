@@ -317,7 +317,7 @@ def test_an_open_file_is_not_taken_for_a_damaged_one(data, path):
     ("model", "columns"),
     [
         (KernelRidge(kernel=RBF(40)), 1500),
-        (RandomFeatures(n_components=12_000), 3),
+        (RandomFeatures(n_components=15_000), 3),
         (KernelRidge(1e3, kernel=RBF(), approximation="random_features", n_components=12_000), 3),
         (KernelClassifier(loss="hinge"), 3),
     ],
