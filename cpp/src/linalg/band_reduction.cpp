@@ -1,7 +1,10 @@
 #include "linalg/band_reduction.hpp"
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <cmath>
+#include <tuple>
 #include <utility>
 
 namespace mercer {
@@ -9,14 +12,17 @@ namespace {
 
 using simd::Product;
 
-// Calls visit(first, count) for the part of each row of tiles that lies from `start` on.
-template <class Visit>
-void for_each_piece(const Triangle<double>& a, Index start, Visit visit) {
+using Piece = std::pair<Index, Index>;  // the first row, and how many
+
+// The part of each row of tiles that lies from `start` on.
+std::vector<Piece> pieces_from(const Triangle<double>& a, Index start) {
+    std::vector<Piece> pieces;
     for (Index first = start; first < a.padded_size();) {
         const Index end = std::min((first / a.edge() + 1) * a.edge(), a.padded_size());
-        visit(first, end - first);
+        pieces.emplace_back(first, end - first);
         first = end;
     }
+    return pieces;
 }
 
 // Householder QR. The panel becomes V, whose diagonal is 1; Q = I - V T V'.
@@ -56,26 +62,34 @@ void factor_panel(Eigen::Map<Matrix> panel, Matrix& r, Matrix& t) {
 
 }  // namespace
 
-// For the rows of the whole matrix. With U = V T, the update is A -= V W' + W V', where
+// For the rows of the whole matrix. With U = V T, a step's update is A -= V W' + W V', where
 // W = A U - V (U' A U) / 2.
 struct BandReduction::Work {
     explicit Work(Index size)
         : panel(size * width),
           v_w(size, 2 * width),
           w_v(size, 2 * width),
-          u(size, width),
-          u_transposed(width, size) {}
+          a_u(size, width),
+          u_transposed(width, size) {
+        for (PanelMatrix<double>& sums : from_below) {
+            sums = PanelMatrix<double>(width, size);
+        }
+    }
 
+    std::vector<Piece> pieces;  // of the rows below the panel
     Buffer<double> panel;
     PanelMatrix<double> v_w;
     PanelMatrix<double> w_v;
-    PanelMatrix<double> u;
+    PanelMatrix<double> a_u;
     PanelMatrix<double> u_transposed;
+    // The part of U' A from below the diagonal. The tasks add to these by turns, which fixes the
+    // order of the sums; with several, a task seldom has to wait for its turn.
+    std::array<PanelMatrix<double>, 4> from_below;
 };
 
 double BandReduction::bytes(Index size) {
     return Triangle<double>::bytes(size) +
-           times(size + width, 10 * width + Triangle<double>::edge_for(size), sizeof(double));
+           times(size + width, 14 * width + Triangle<double>::edge_for(size), sizeof(double));
 }
 
 BandReduction::BandReduction(Team& team, Triangle<double> a)
@@ -83,9 +97,6 @@ BandReduction::BandReduction(Team& team, Triangle<double> a)
       couplings_(blocks() * width, reflectors_.edge()),
       band_(blocks() * width, 2 * width) {
     Work work(padded_size());
-    if (blocks() > 1) {
-        reflect_panel(0, work);
-    }
     Team::Span span(team, "reducing");
     for (Index k = 0; k < blocks(); ++k) {
         const double done = 1 - std::pow(1 - times(k) / times(blocks()), 3);
@@ -93,7 +104,7 @@ BandReduction::BandReduction(Team& team, Triangle<double> a)
         convert(extent(k), extent(k), std::as_const(reflectors_).read_from(k * width, k * width),
                 band_.write(k * width, width));
         if (k + 1 < blocks()) {
-            update_trailing(team, k, work);
+            step(team, k, work);
         }
     }
     team.for_each({"", times(size(), size(), reflectors_.edge())}, reflectors_.tiles(),
@@ -114,98 +125,107 @@ void BandReduction::reflect_panel(Index k, Work& work) {
             }
         }
     };
-    for_each_piece(reflectors_, start, [&](Index first, Index count) {
+    for (const auto& [first, count] : work.pieces) {
         copy(count, transpose_of(reflectors_.read_from(first, k * width)), column_major(first));
-    });
+    }
     Matrix r(width, width);
     Matrix t(width, width);
     factor_panel({work.panel.data(), rows, width}, r, t);
     pack(view(r), band_.write(start));
     pack(view(t), couplings_.write(k * width, k * width % reflectors_.edge()));
-    for_each_piece(reflectors_, start, [&](Index first, Index count) {
+    for (const auto& [first, count] : work.pieces) {
         copy(count, read_only(column_major(first)),
              transpose_of(reflectors_.write_from(first, k * width)));
-    });
+    }
 }
 
-void BandReduction::update_trailing(Team& team, Index k, Work& work) {
+// The rest of the matrix gets this step's update in the next step's sweep.
+void BandReduction::step(Team& team, Index k, Work& work) {
     const auto& kernels = microkernels<double>();
     const Index b = width;
     const Index start = (k + 1) * b;
-    std::vector<std::pair<Index, Index>> pieces;
-    for_each_piece(reflectors_, start,
-                   [&](Index first, Index count) { pieces.emplace_back(first, count); });
-    const Index tasks = count_of(pieces);
-    const Stage stage{"", times(2, b, padded_size() - start, padded_size() - start)};
-    const auto piece = [&](Index task) { return at(pieces, task); };
-    const auto tile = [&](Index row, Index col) { return reflectors_.read_from(row, col); };
+    work.pieces = pieces_from(reflectors_, start);
+    reflect_panel(k, work);
+    const Index tasks = count_of(work.pieces);
+    const Stage stage{"", times(4, b, padded_size() - start, padded_size() - start)};
+    const auto for_each_piece = [&](auto visit) {
+        team.for_each(stage, tasks, [&](Index task) { std::apply(visit, at(work.pieces, task)); });
+    };
+    const auto v = [&](Index first) { return reflectors_.read_from(first, k * b); };
 
-    team.for_each(stage, tasks, [&](Index task) {
-        const auto [first, count] = piece(task);
-        fill_zeros(count, b, work.u.write(first));
-        kernels.product(Product::add_ab, count, b, b, tile(first, k * b),
-                        couplings_.read(k * b, k * b % reflectors_.edge()), work.u.write(first));
-        kernels.transpose(b, count, transpose_of(work.u.read(first)),
+    for_each_piece([&](Index first, Index count) {
+        PanelMatrix<double> u(count, b);
+        kernels.product(Product::add_ab, count, b, b, v(first),
+                        couplings_.read(k * b, k * b % reflectors_.edge()), u.write());
+        kernels.transpose(b, count, transpose_of(u.read()),
                           transpose_of(work.u_transposed.write(0, first)));
-        convert(count, b, tile(first, k * b), work.v_w.write(first));
-        convert(count, b, tile(first, k * b), work.w_v.write(first, b));
-    });
-
-    // Each task reads its row of the triangle and then its column, so there is nothing to merge.
-    Matrix inner = Matrix::Zero(b, b);
-    const auto multiply_rows = [&](Index task) {
-        const auto [first, count] = piece(task);
-        PanelMatrix<double> from_below(b, count);
-        for (Index other = task + 1; other < tasks; ++other) {
-            const auto [row, rows] = piece(other);
-            kernels.product(Product::add_ab, b, count, rows, work.u_transposed.read(0, row),
-                            tile(row, first), from_below.write());
+        fill_zeros(count, b, work.a_u.write(first));
+        for (PanelMatrix<double>& sums : work.from_below) {
+            fill_zeros(b, count, sums.write(0, first));
         }
-        const Panels<double> y = work.w_v.write(first);
-        kernels.transpose(count, b, transpose_of(from_below.read()), transpose_of(y));
-        for (Index other = 0; other <= task; ++other) {
-            const auto [col, cols] = piece(other);
-            kernels.product(Product::add_abt, count, b, cols, tile(first, col),
-                            work.u_transposed.read(0, col), y);
+    });
+    sweep(team, stage, k > 0, work);
+
+    Matrix inner = Matrix::Zero(b, b);
+    const auto finish_product = [&](Index task) {
+        const auto [first, count] = at(work.pieces, task);
+        PanelMatrix<double> turned(count, b);
+        for (const PanelMatrix<double>& sums : work.from_below) {
+            kernels.transpose(count, b, transpose_of(sums.read(0, first)),
+                              transpose_of(turned.write()));
+            Eigen::Map<Vector>(work.a_u.write(first).data, count * b) +=
+                Eigen::Map<const Vector>(turned.read().data, count * b);
         }
         PanelMatrix<double> part(b, b);
         kernels.product(Product::add_ab, b, b, count, work.u_transposed.read(0, first),
-                        read_only(y), part.write());
+                        work.a_u.read(first), part.write());
         return unpack(part.read(), b, b);
     };
-    team.reduce(stage, tasks, multiply_rows, [&](Index, const Matrix& part) { inner += part; });
+    team.reduce(stage, tasks, finish_product, [&](Index, const Matrix& part) { inner += part; });
 
     PanelMatrix<double> half(b, b);
     pack(view(Matrix((inner + inner.transpose()) / 4)), half.write());
-    team.for_each(stage, tasks, [&](Index task) {
-        const auto [first, count] = piece(task);
-        kernels.product(Product::subtract_abt, count, b, b, work.v_w.read(first), half.read(),
-                        work.w_v.write(first));
-        convert(count, b, work.w_v.read(first), work.v_w.write(first, b));
+    for_each_piece([&](Index first, Index count) {
+        kernels.product(Product::subtract_abt, count, b, b, v(first), half.read(),
+                        work.a_u.write(first));
+        convert(count, b, v(first), work.v_w.write(first));
+        convert(count, b, v(first), work.w_v.write(first, b));
+        convert(count, b, work.a_u.read(first), work.v_w.write(first, b));
+        convert(count, b, work.a_u.read(first), work.w_v.write(first));
     });
+    for_each_piece([&](Index first, Index count) {
+        kernels.product(Product::subtract_abt, count, extent(k + 1), 2 * b, work.v_w.read(first),
+                        work.w_v.read(start), reflectors_.write_from(first, start));
+    });
+}
 
-    const auto update = [&](std::pair<Index, Index> rows, Index left, Index right) {
-        if (left < right) {
-            kernels.product(Product::subtract_abt, rows.second, right - left, 2 * b,
-                            work.v_w.read(rows.first), work.w_v.read(left),
-                            reflectors_.write_from(rows.first, left));
-        }
-    };
-    // The next panel's factorisation is serial, so it runs beside the rest of this update.
-    const Index rest = start + extent(k + 1);
-    team.for_each(stage, tasks + 1, [&](Index task) {
-        if (task == 0) {
-            for (const auto& rows : pieces) {
-                update(rows, start, rest);
+// Each tile comes from memory once, for the last step's update and for both of its shares in A U.
+// Apart, those three would each be bound by the memory's speed.
+void BandReduction::sweep(Team& team, const Stage& stage, bool update, Work& work) {
+    const auto& kernels = microkernels<double>();
+    const Index tasks = count_of(work.pieces);
+    const Index turns = count_of(work.from_below);
+    std::vector<std::atomic<Index>> swept(work.pieces.size());  // each task's finished tiles
+    team.for_each(stage, tasks, [&](Index task) {
+        const Index own = tasks - 1 - task;  // longest first
+        const auto [row, rows] = at(work.pieces, own);
+        for (Index other = 0; other <= own; ++other) {
+            const auto [col, cols] = at(work.pieces, other);
+            const Panels<double> tile = reflectors_.write_from(row, col);
+            if (update) {
+                kernels.product(Product::subtract_abt, rows, cols, 2 * width, work.v_w.read(row),
+                                work.w_v.read(col), tile);
             }
-            if (k + 2 < blocks()) {
-                reflect_panel(k + 1, work);
+            kernels.product(Product::add_abt, rows, width, cols, read_only(tile),
+                            work.u_transposed.read(0, col), work.a_u.write(row));
+            if (other < own) {
+                if (task >= turns) {
+                    team.wait_for(at(swept, task - turns), other + 1);
+                }
+                kernels.product(Product::add_ab, width, cols, rows, work.u_transposed.read(0, row),
+                                read_only(tile), at(work.from_below, task % turns).write(0, col));
+                at(swept, task).store(other + 1, std::memory_order_release);
             }
-            return;
-        }
-        for (Index other = 0; other <= tasks - task; ++other) {  // longest first
-            const auto [col, cols] = piece(other);
-            update(piece(tasks - task), std::max(col, rest), col + cols);
         }
     });
 }

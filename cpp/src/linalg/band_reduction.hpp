@@ -42,7 +42,8 @@ class BandReduction {
     struct Work;
 
     void reflect_panel(Index k, Work& work);
-    void update_trailing(Team& team, Index k, Work& work);
+    void step(Team& team, Index k, Work& work);
+    void sweep(Team& team, const Stage& stage, bool update, Work& work);
     void merge_reflections(Index j);
     void apply(Index j, Index first, Index end, bool transposed, Index rows, Panels<double> x,
                PanelMatrix<double>& scratch) const;
