@@ -66,20 +66,21 @@ void factor_panel(Eigen::Map<Matrix> panel, Matrix& r, Matrix& t) {
 // W = A U - V (U' A U) / 2.
 struct BandReduction::Work {
     explicit Work(Index size)
-        : panel(size * width),
-          v_w(size, 2 * width),
-          w_v(size, 2 * width),
-          a_u(size, width),
-          u_transposed(width, size) {
+        : panel(size * width), v_w_v(size, 3 * width), a_u(size, width), u_transposed(width, size) {
         for (PanelMatrix<double>& sums : from_below) {
             sums = PanelMatrix<double>(width, size);
         }
     }
 
+    void update(Triangle<double>& a, Piece rows, Piece cols) const {
+        microkernels<double>().product(Product::subtract_abt, rows.second, cols.second, 2 * width,
+                                       v_w_v.read(rows.first), v_w_v.read(cols.first, width),
+                                       a.write_from(rows.first, cols.first));
+    }
+
     std::vector<Piece> pieces;  // of the rows below the panel
     Buffer<double> panel;
-    PanelMatrix<double> v_w;
-    PanelMatrix<double> w_v;
+    PanelMatrix<double> v_w_v;  // so that both [V W] and [W V] are at hand
     PanelMatrix<double> a_u;
     PanelMatrix<double> u_transposed;
     // The part of U' A from below the diagonal. The tasks add to these by turns, which fixes the
@@ -89,7 +90,7 @@ struct BandReduction::Work {
 
 double BandReduction::bytes(Index size) {
     return Triangle<double>::bytes(size) +
-           times(size + width, 14 * width + Triangle<double>::edge_for(size), sizeof(double));
+           times(size + width, 13 * width + Triangle<double>::edge_for(size), sizeof(double));
 }
 
 BandReduction::BandReduction(Team& team, Triangle<double> a)
@@ -145,7 +146,6 @@ void BandReduction::step(Team& team, Index k, Work& work) {
     const Index b = width;
     const Index start = (k + 1) * b;
     work.pieces = pieces_from(reflectors_, start);
-    reflect_panel(k, work);
     const Index tasks = count_of(work.pieces);
     const Stage stage{"", times(4, b, padded_size() - start, padded_size() - start)};
     const auto for_each_piece = [&](auto visit) {
@@ -153,16 +153,20 @@ void BandReduction::step(Team& team, Index k, Work& work) {
     };
     const auto v = [&](Index first) { return reflectors_.read_from(first, k * b); };
 
+    // The panel's factorisation is serial, so the other threads start on the update.
+    team.for_each(stage, tasks + 1, [&](Index task) {
+        if (task == 0) {
+            reflect_panel(k, work);
+        } else if (k > 0) {
+            work.update(reflectors_, work.pieces.back(), at(work.pieces, task - 1));
+        }
+    });
     for_each_piece([&](Index first, Index count) {
         PanelMatrix<double> u(count, b);
         kernels.product(Product::add_ab, count, b, b, v(first),
                         couplings_.read(k * b, k * b % reflectors_.edge()), u.write());
         kernels.transpose(b, count, transpose_of(u.read()),
                           transpose_of(work.u_transposed.write(0, first)));
-        fill_zeros(count, b, work.a_u.write(first));
-        for (PanelMatrix<double>& sums : work.from_below) {
-            fill_zeros(b, count, sums.write(0, first));
-        }
     });
     sweep(team, stage, k > 0, work);
 
@@ -170,9 +174,10 @@ void BandReduction::step(Team& team, Index k, Work& work) {
     const auto finish_product = [&](Index task) {
         const auto [first, count] = at(work.pieces, task);
         PanelMatrix<double> turned(count, b);
-        for (const PanelMatrix<double>& sums : work.from_below) {
+        for (PanelMatrix<double>& sums : work.from_below) {
             kernels.transpose(count, b, transpose_of(sums.read(0, first)),
                               transpose_of(turned.write()));
+            fill_zeros(b, count, sums.write(0, first));
             Eigen::Map<Vector>(work.a_u.write(first).data, count * b) +=
                 Eigen::Map<const Vector>(turned.read().data, count * b);
         }
@@ -186,16 +191,14 @@ void BandReduction::step(Team& team, Index k, Work& work) {
     PanelMatrix<double> half(b, b);
     pack(view(Matrix((inner + inner.transpose()) / 4)), half.write());
     for_each_piece([&](Index first, Index count) {
+        convert(count, b, v(first), work.v_w_v.write(first));
+        convert(count, b, work.a_u.read(first), work.v_w_v.write(first, b));
+        convert(count, b, v(first), work.v_w_v.write(first, 2 * b));
         kernels.product(Product::subtract_abt, count, b, b, v(first), half.read(),
-                        work.a_u.write(first));
-        convert(count, b, v(first), work.v_w.write(first));
-        convert(count, b, v(first), work.w_v.write(first, b));
-        convert(count, b, work.a_u.read(first), work.v_w.write(first, b));
-        convert(count, b, work.a_u.read(first), work.w_v.write(first));
+                        work.v_w_v.write(first, b));
     });
     for_each_piece([&](Index first, Index count) {
-        kernels.product(Product::subtract_abt, count, extent(k + 1), 2 * b, work.v_w.read(first),
-                        work.w_v.read(start), reflectors_.write_from(first, start));
+        work.update(reflectors_, {first, count}, {start, extent(k + 1)});
     });
 }
 
@@ -209,21 +212,21 @@ void BandReduction::sweep(Team& team, const Stage& stage, bool update, Work& wor
     team.for_each(stage, tasks, [&](Index task) {
         const Index own = tasks - 1 - task;  // longest first
         const auto [row, rows] = at(work.pieces, own);
+        fill_zeros(rows, width, work.a_u.write(row));
         for (Index other = 0; other <= own; ++other) {
             const auto [col, cols] = at(work.pieces, other);
-            const Panels<double> tile = reflectors_.write_from(row, col);
-            if (update) {
-                kernels.product(Product::subtract_abt, rows, cols, 2 * width, work.v_w.read(row),
-                                work.w_v.read(col), tile);
+            const Panels<const double> tile = reflectors_.read_from(row, col);
+            if (update && task > 0) {  // the last row had it beside the panel
+                work.update(reflectors_, {row, rows}, {col, cols});
             }
-            kernels.product(Product::add_abt, rows, width, cols, read_only(tile),
+            kernels.product(Product::add_abt, rows, width, cols, tile,
                             work.u_transposed.read(0, col), work.a_u.write(row));
             if (other < own) {
                 if (task >= turns) {
                     team.wait_for(at(swept, task - turns), other + 1);
                 }
                 kernels.product(Product::add_ab, width, cols, rows, work.u_transposed.read(0, row),
-                                read_only(tile), at(work.from_below, task % turns).write(0, col));
+                                tile, at(work.from_below, task % turns).write(0, col));
                 at(swept, task).store(other + 1, std::memory_order_release);
             }
         }
