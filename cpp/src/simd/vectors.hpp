@@ -127,6 +127,21 @@ MERCER_INLINE Floats sqrt(Floats a) {
 }
 #endif
 #endif
+
+// With a NaN, both give b. So do x86's instructions, but GCC does not find them by itself.
+template <class V> MERCER_INLINE V min(V a, V b) { return a < b ? a : b; }
+template <class V> MERCER_INLINE V max(V a, V b) { return a > b ? a : b; }
+#if MERCER_VECTOR_BYTES == 64 && defined(__AVX512F__)
+MERCER_INLINE Doubles min(Doubles a, Doubles b) { return _mm512_maskz_min_pd(0xFF, a, b); }
+MERCER_INLINE Floats min(Floats a, Floats b) { return _mm512_maskz_min_ps(0xFFFF, a, b); }
+MERCER_INLINE Doubles max(Doubles a, Doubles b) { return _mm512_maskz_max_pd(0xFF, a, b); }
+MERCER_INLINE Floats max(Floats a, Floats b) { return _mm512_maskz_max_ps(0xFFFF, a, b); }
+#elif MERCER_VECTOR_BYTES == 32 && defined(__AVX2__)
+MERCER_INLINE Doubles min(Doubles a, Doubles b) { return _mm256_min_pd(a, b); }
+MERCER_INLINE Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
+MERCER_INLINE Doubles max(Doubles a, Doubles b) { return _mm256_max_pd(a, b); }
+MERCER_INLINE Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+#endif
 // clang-format on
 
 // Pins a value in a register, at this point in the program. With all of AVX2's in use, GCC
@@ -184,8 +199,8 @@ struct Vectors {
     MERCER_INLINE friend Vectors operator-(In a) { MERCER_EACH(-a.v[i]); }
     MERCER_INLINE friend Vectors fma(In a, In b, In c) { MERCER_EACH(fma(a.v[i], b.v[i], c.v[i])); }
     MERCER_INLINE friend Vectors sqrt(In a) { MERCER_EACH(sqrt(a.v[i])); }
-    MERCER_INLINE friend Vectors min(In a, In b) { MERCER_EACH(a.v[i] < b.v[i] ? a.v[i] : b.v[i]); }
-    MERCER_INLINE friend Vectors max(In a, In b) { MERCER_EACH(a.v[i] > b.v[i] ? a.v[i] : b.v[i]); }
+    MERCER_INLINE friend Vectors min(In a, In b) { MERCER_EACH(min(a.v[i], b.v[i])); }
+    MERCER_INLINE friend Vectors max(In a, In b) { MERCER_EACH(max(a.v[i], b.v[i])); }
     MERCER_INLINE friend Vectors if_less(In a, In b, In then, In otherwise) {
         MERCER_EACH(a.v[i] < b.v[i] ? then.v[i] : otherwise.v[i]);
     }

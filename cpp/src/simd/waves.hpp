@@ -13,43 +13,54 @@ struct Interleave {
     }
 };
 
-template <class T>
-MERCER_INLINE void store_some(T* to, Vector<T> value, Index count) {
-    if (count >= lanes<T>) {
-        store(to, value);
-        return;
+// Each vector of angles fills two panels of a row.
+template <class T, int Rows>
+[[gnu::noinline]] bool store_waves(const Vector<T>* angles, Index vectors, T amplitude,
+                                   Layout<T> out) {
+    Bits<T> nonfinite = {};
+    for (Index c = 0; c < vectors; ++c, out.data += 2 * out.panel_stride) {
+        Vectors<T, Rows> sine;
+        Vectors<T, Rows> cosine;
+        sincos_of_quarter_turns(Vectors<T, Rows>::load_from(angles + c * Rows), sine, cosine);
+        sine = sine * amplitude;
+        cosine = cosine * amplitude;
+        MERCER_UNROLL
+        for (int r = 0; r < Rows; ++r) {
+            nonfinite |= nonfinite_lanes<T>(cosine.v[r]);
+            T* const target = out.data + r * out.row_stride;
+            store(target, shuffle<T, Interleave<T, 0>>(cosine.v[r], sine.v[r]));
+            store(target + out.panel_stride, shuffle<T, Interleave<T, 1>>(cosine.v[r], sine.v[r]));
+        }
     }
-    for (Index lane = 0; lane < count; ++lane) {
-        to[lane] = value[lane];
-    }
+    return !any_bit_set<T>(nonfinite);
 }
 
 template <class T, int Rows>
 bool store_wave_rows(const KernelBlock<T>& block, Index row, T amplitude, Index width,
                      Layout<T> out) {
-    Bits<T> nonfinite = {};
+    constexpr Index step = 2 * lanes<T>;
+    bool finite = true;
     Strip<T, Rows> strip;
     for (Index col = 0; col < block.cols; col += strip.cols) {
-        const Vector<T>* angles = strip.evaluate(block, row, col);
+        const Vector<T>* const angles = strip.evaluate(block, row, col);
         const Index end = smaller(width, 2 * (col + strip.cols));
-        for (Index j = 2 * col; j < end; j += 2 * lanes<T>, angles += Rows) {
-            Vectors<T, Rows> sine;
-            Vectors<T, Rows> cosine;
-            sincos_of_quarter_turns(Vectors<T, Rows>::load_from(angles), sine, cosine);
-            sine = sine * amplitude;
-            cosine = cosine * amplitude;
-            MERCER_UNROLL
-            for (int r = 0; r < Rows; ++r) {
-                nonfinite |= nonfinite_lanes<T>(cosine.v[r]);
-                T* const target = address(out, row + r, j);
-                store_some(target, shuffle<T, Interleave<T, 0>>(cosine.v[r], sine.v[r]), end - j);
-                store_some(target + out.panel_stride,
-                           shuffle<T, Interleave<T, 1>>(cosine.v[r], sine.v[r]),
-                           end - j - lanes<T>);
+        const Index whole = (end - 2 * col) / step;
+        finite &=
+            store_waves<T, Rows>(angles, whole, amplitude,
+                                 {address(out, row, 2 * col), out.row_stride, out.panel_stride});
+        // Apart, since a test for the edge makes the loop above spill its registers.
+        if (const Index left = 2 * col + whole * step; left < end) {
+            T edge[Rows * step];
+            finite &=
+                store_waves<T, Rows>(angles + whole * Rows, 1, amplitude, {edge, step, lanes<T>});
+            for (Index j = left; j < end; ++j) {
+                for (int r = 0; r < Rows; ++r) {
+                    *address(out, row + r, j) = edge[r * step + j - left];
+                }
             }
         }
     }
-    return !any_bit_set<T>(nonfinite);
+    return finite;
 }
 
 template <class T>
