@@ -135,9 +135,10 @@ def chart(rows: list[Row]) -> Figure:
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set(xscale="log", xlim=(min([0.5, *(0.8 * row.ratio for row in rows)]), 3000))
     axes.set_xticks([1, 3, 10, 30, 100, 300], ["1", "3", "10", "30", "100", "300"])
+    elsewhere = "; †: another processor" if any("†" in row.job for row in rows) else ""
     figure.supxlabel(
         "times as fast as the peer, on two threads "
-        "(|: goal; red: below floor; *: scaled; †: another processor)",
+        f"(|: goal; red: below floor; *: scaled{elsewhere})",
         fontsize=10,
     )
     axes.set_yticks(range(len(rows)), [row.job.replace("`", "") for row in rows], fontsize=8)
