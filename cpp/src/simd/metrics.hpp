@@ -68,7 +68,7 @@ struct PairTile {
     }
 
     MERCER_INLINE Values minima() const {
-        return fold(0, 1, [](V, V a, V b, Index) { return a < b ? a : b; });
+        return fold(0, 1, [](V, V a, V b, Index) { return min(a, b); });
     }
 
     // The angle comes from |u - v| and |u + v|: the arc cosine of u . v loses half its digits for

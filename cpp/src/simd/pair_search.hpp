@@ -18,13 +18,11 @@ MERCER_INLINE Chains load_chains(const double* from) {
 
 // The position of the greatest value. `starts` has the step at which each lane met its own.
 MERCER_INLINE Index greatest_of(const Chains& values, const Chains& starts) {
-    const Doubles pair = values.v[0] > values.v[1] ? values.v[0] : values.v[1];
-    const Doubles other = values.v[2] > values.v[3] ? values.v[2] : values.v[3];
-    const Doubles all = pair > other ? pair : other;
+    const Doubles all = max(max(values.v[0], values.v[1]), max(values.v[2], values.v[3]));
     double most = all[0];
     MERCER_UNROLL
     for (Index lane = 1; lane < lanes<double>; ++lane) {
-        most = all[lane] > most ? all[lane] : most;
+        most = max(all[lane], most);
     }
     Chains positions;
     MERCER_UNROLL
@@ -35,13 +33,12 @@ MERCER_INLINE Index greatest_of(const Chains& values, const Chains& starts) {
         }
     }
     positions = if_less(values, most, __builtin_inf(), positions + starts);
-    const Doubles low = positions.v[0] < positions.v[1] ? positions.v[0] : positions.v[1];
-    const Doubles high = positions.v[2] < positions.v[3] ? positions.v[2] : positions.v[3];
-    const Doubles least = low < high ? low : high;
+    const Doubles least =
+        min(min(positions.v[0], positions.v[1]), min(positions.v[2], positions.v[3]));
     double first = least[0];
     MERCER_UNROLL
     for (Index lane = 1; lane < lanes<double>; ++lane) {
-        first = least[lane] < first ? least[lane] : first;
+        first = min(least[lane], first);
     }
     return static_cast<Index>(first);
 }
