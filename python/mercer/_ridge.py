@@ -79,8 +79,7 @@ class KernelRidge(IncrementalRidge):
         precomputed matrix is not copied, nor read again; its centres are row numbers.
     coef_ : array of shape (n_components,) or (n_components, n_targets)
         Under random features, their weights, in place of `dual_coef_` and `X_fit_`. Otherwise a
-        linear kernel has the weights of the columns, of shape (n_targets, n_features). Otherwise it
-        exists only for a linear kernel, and has the weight of each column of X.
+        linear kernel has the weights of the columns, of shape (n_targets, n_features).
     intercept_ : float or array of shape (n_targets,)
     rkhs_norm_ : float or array of shape (n_targets,)
         sqrt(c'Kc), or the norm of `coef_`; NaN if an indefinite kernel makes c'Kc negative.

@@ -46,7 +46,7 @@ MERCER_API void compute(const SavedModel& model, Output output, const ConstView&
 }  // namespace detail
 
 // An estimator or a transformer, with the scaler before it if it was saved in a pipeline. Its
-// methods are those of the Python class, and give the same bits on the same instruction set. One
+// methods are those of the Python class, and give the same bits on the same kind of processor. One
 // that the class lacks throws std::invalid_argument.
 //
 // X is n x n_features(), as the saved object took it: raw rows, for a pipeline. It is immutable:

@@ -18,9 +18,6 @@
 
 namespace mercer {
 
-constexpr double machine_epsilon = std::numeric_limits<double>::epsilon();
-constexpr double single_epsilon = std::numeric_limits<float>::epsilon();
-
 // The default tolerances.
 constexpr double exact_tol = 1e-8;
 constexpr double feature_tol = 1e-6;

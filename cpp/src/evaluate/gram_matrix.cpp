@@ -56,7 +56,7 @@ Matrix GramMatrix::multiply(Team& team, const Matrix& v) const {
 // Independent roundings make a matrix whose spectral norm is about twice the norm of a row.
 bool StoredGram::floats_serve(Index size, double largest, double error) {
     return largest > 1e-20 && largest < 1e20 &&
-           std::numeric_limits<float>::epsilon() * largest * std::sqrt(as_double(size)) <= error;
+           single_epsilon * largest * std::sqrt(as_double(size)) <= error;
 }
 
 StoredGram::StoredGram(Team& team, const GramMatrix& source, Form form)

@@ -80,6 +80,10 @@ void embed_wide(const simd::Step<T>& step, simd::WideFeatures wide, Index rows, 
         }
         microkernels<T>().add_row_squares(width, step.features, read_only(scaled),
                                           from(out, top, wide.norm).data);
+        if (wide.paired_norm >= 0) {
+            microkernels<T>().paired_norms(step.features, scaled.data,
+                                           from(out, top, wide.paired_norm).data);
+        }
     }
 }
 
@@ -235,13 +239,14 @@ void Program<T>::use_length_scales(simd::Step<T>& step, const KernelNode& node, 
 
 template <class T>
 void Program<T>::use_packed_product(const simd::Step<T>& step) {
-    simd::WideFeatures features{step.first_feature, -1};
+    simd::WideFeatures features{step.first_feature, -1, -1};
     // Scaled features are rounded, so the plain ones stay for the differences of close pairs.
     if (step.weights != nullptr) {
         features.first_scaled = std::exchange(width_, width_ + step.features);
     }
     if (step.metric == Metric::squared_euclidean) {
         features.norm = width_++;
+        features.paired_norm = simd::has_separate_adders() ? width_++ : -1;
     }
     measured_.emplace_back(count_of(steps_), features);
     wide_ = true;

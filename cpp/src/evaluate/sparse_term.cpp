@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "data/sparse_rows.hpp"
-#include "kernels/family.hpp"
+#include "evaluate/program.hpp"
 
 namespace mercer {
 namespace {
@@ -219,6 +219,9 @@ void SparseTerm<T>::embed(const Points& points, Panels<T> out) const {
         };
         if (is_angle(metric)) {
             feature = static_cast<T>(fold([](double sum, double v) { return std::hypot(sum, v); }));
+            if (std::isinf(feature)) {  // Every angle would come out as a right one.
+                throw_kernel_overflow();
+            }
         } else {
             const bool plain = metric == Metric::manhattan;
             feature = static_cast<T>(

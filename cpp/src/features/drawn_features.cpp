@@ -85,7 +85,7 @@ class Projections {
         const auto& kernels = microkernels<T>();
         const Index stride = block.steps->values_stride;
         if (!x_.is_sparse()) {
-            kernels.wide_metric(*block.steps, {0, -1}, block, out, stride);
+            kernels.wide_metric(*block.steps, {0, -1, -1}, block, out, stride);
             return;
         }
         for (Index i = 0; i < x_.rows; ++i) {

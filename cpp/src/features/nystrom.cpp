@@ -29,7 +29,7 @@ Budget::Reservation reserve_map(Team& team, const KernelPlan& plan, Index pivote
 bool pivots_suit_single(const FeatureState& state) {
     return state.factor && state.factor->size() > 0 &&
            (state.factor->diagonal().array().square() >=
-            std::numeric_limits<float>::epsilon() * state.kept_diagonal.array())
+            single_epsilon * state.kept_diagonal.array())
                .all();
 }
 

@@ -4,6 +4,7 @@
 #include <Eigen/Core>
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 #include "linalg/panels.hpp"
@@ -14,6 +15,9 @@ namespace mercer {
 
 using detail::view;
 using detail::writable;
+
+constexpr double machine_epsilon = std::numeric_limits<double>::epsilon();
+constexpr double single_epsilon = std::numeric_limits<float>::epsilon();
 
 template <class T>
 using MatrixOf = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;

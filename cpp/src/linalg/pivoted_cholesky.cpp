@@ -55,9 +55,8 @@ struct PivotedCholesky::Batch {
 };
 
 double least_pivot_share(Precision precision, Index rank) {
-    return precision == Precision::float64
-               ? times(rank, std::numeric_limits<double>::epsilon())
-               : 10 * std::sqrt(as_double(rank)) * std::numeric_limits<float>::epsilon();
+    return precision == Precision::float64 ? times(rank, std::numeric_limits<double>::epsilon())
+                                           : 10 * std::sqrt(as_double(rank)) * single_epsilon;
 }
 
 double PivotedCholesky::bytes(Index size, Index most_pivots) {

@@ -7,7 +7,6 @@ namespace mercer::simd {
 namespace {
 
 // Each has as many lanes as a vector of doubles.
-using HalfFloats = float __attribute__((vector_size(vector_bytes / 2)));
 using Remainders = std::int32_t __attribute__((vector_size(vector_bytes / 2)));
 using SignedBits = std::int64_t __attribute__((vector_size(vector_bytes)));
 
@@ -29,8 +28,12 @@ MERCER_INLINE void for_each_run(Index rows, Index cols, Layout<Double> wide, Lay
         }
     } else {
         for (Index i = 0; i < rows; ++i) {
-            for (Index v = 0; v < whole; ++v) {
+            for (Index v = 0; v + 1 < whole; v += 2) {
                 one(i, v, run);
+                one(i, v + 1, run);
+            }
+            if (whole % 2 == 1) {
+                one(i, whole - 1, run);
             }
         }
     }
@@ -59,9 +62,8 @@ MERCER_INLINE void store_some(T* to, V value, Index count) {
         const HalfFloats rounded = __builtin_convertvector(exact, HalfFloats);
         store_some(out.data + target, rounded, count);
         if (remainders != nullptr) {
-            const auto steps = reinterpret_cast<SignedBits>(
-                to_bits<double>(exact) -
-                to_bits<double>(__builtin_convertvector(rounded, Doubles)));
+            const auto steps = reinterpret_cast<SignedBits>(to_bits<double>(exact) -
+                                                            to_bits<double>(widened(rounded)));
             store_some(remainders + target, __builtin_convertvector(steps, Remainders), count);
         }
     });
@@ -70,8 +72,7 @@ MERCER_INLINE void store_some(T* to, V value, Index count) {
 [[gnu::flatten]] inline void widen(Index rows, Index cols, Layout<const float> in,
                                    const std::int32_t* remainders, Layout<double> out) {
     for_each_run(rows, cols, out, in, [=](Index target, Index source, Index count) {
-        auto bits = to_bits<double>(
-            __builtin_convertvector(load_some<HalfFloats>(in.data + source, count), Doubles));
+        auto bits = to_bits<double>(widened(load_some<HalfFloats>(in.data + source, count)));
         if (remainders != nullptr) {
             bits += reinterpret_cast<Bits<double>>(__builtin_convertvector(
                 load_some<Remainders>(remainders + source, count), SignedBits));

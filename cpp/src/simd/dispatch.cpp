@@ -51,4 +51,12 @@ const Table& active_table() {
     return table;
 }
 
+bool has_separate_adders() {
+#if defined(MERCER_X86_TABLES)
+    return &active_table() != &baseline_table && __builtin_cpu_is("amd");
+#else
+    return false;
+#endif
+}
+
 }  // namespace mercer::simd

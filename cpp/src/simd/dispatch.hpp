@@ -15,6 +15,9 @@ std::vector<const Table*> supported_tables();
 // choice, because the layout of packed data depends on the table's lane count.
 const Table& active_table();
 
+// Whether the active table's additions have units of their own, beside those that multiply and add.
+bool has_separate_adders();
+
 template <class T>
 const Microkernels<T>& microkernels() {
     if constexpr (std::is_same_v<T, double>) {

@@ -20,11 +20,11 @@ template <class T>
 constexpr Microkernels<T> microkernels_of() noexcept {
     static_assert(block_multiple % product_tile_rows<T> == 0);
     static_assert(product_tile_rows<T> % product_tile_cols == 0);
-    return {lanes<T>,           product_tile_rows<T>,   product_tile_cols,  kernel_store<T>,
-            kernel_multiply<T>, wide_metric<T>,         sparse_product<T>,  fourier_store<T>,
-            multiply<T>,        multiply_transposed<T>, add_row_squares<T>, product<T>,
-            solve<T, true>,     solve<T, false>,        factor<T>,          transpose<T>,
-            exp_array<T>,       sincos_array<T>};
+    return {lanes<T>,           product_tile_rows<T>, product_tile_cols,      kernel_store<T>,
+            kernel_multiply<T>, wide_metric<T>,       paired_norms<T>,        sparse_product<T>,
+            fourier_store<T>,   multiply<T>,          multiply_transposed<T>, add_row_squares<T>,
+            product<T>,         solve<T, true>,       solve<T, false>,        factor<T>,
+            transpose<T>,       exp_array<T>,         sincos_array<T>};
 }
 
 }  // namespace

@@ -65,9 +65,9 @@ MERCER_INLINE void prefetch_columns(const T* first) {
     }
 }
 
-template <class T, int Height>
+template <class T, int Height, int Cols = product_tile_cols>
 struct ProductTile {
-    Vector<T> sums[product_tile_cols][Height] = {};
+    Vector<T> sums[Cols][Height] = {};
 
     // sums += A B' over k columns, a multiple of product_tile_cols. b is at the tile's first row.
     template <class Between>
@@ -116,7 +116,7 @@ struct ProductTile {
         MERCER_UNROLL
         for (int i = 0; i < Height; ++i) {
             MERCER_UNROLL
-            for (int j = 0; j < product_tile_cols; ++j) {
+            for (int j = 0; j < Cols; ++j) {
                 change(sums[j][i], address(c, i * lanes<T>, j));
             }
         }
@@ -132,7 +132,7 @@ struct ProductTile {
             pin(column[i]);
         }
         MERCER_UNROLL
-        for (int j = 0; j < product_tile_cols; ++j) {
+        for (int j = 0; j < Cols; ++j) {
             const Vector<T> factor = broadcast(b_entry(j));
             MERCER_UNROLL
             for (int i = 0; i < Height; ++i) {
@@ -144,11 +144,11 @@ struct ProductTile {
 };
 
 // Calls visit(height, row) for strips of whole register tiles, then for any shorter last strip.
-template <class T, class Visit>
+template <class T, int Height = product_tile_vectors, class Visit>
 MERCER_INLINE void for_each_strip(Index first, Index end, Visit visit) {
     Index row = first;
-    for (; row + product_tile_rows<T> <= end; row += product_tile_rows<T>) {
-        visit(Constant<product_tile_vectors>{}, row);
+    for (; row + Height * lanes<T> <= end; row += Height * lanes<T>) {
+        visit(Constant<Height>{}, row);
     }
     if (end - row == lanes<T>) {
         visit(Constant<1>{}, row);

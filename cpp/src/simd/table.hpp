@@ -87,6 +87,7 @@ struct KernelBlock {
 struct WideFeatures {
     Index first_scaled;  // These are the term's features, times its weights.
     Index norm;          // This is the sum of their squares.
+    Index paired_norm;   // It is -1 unless features are paired, as in wide_tile.hpp.
 };
 
 // A distance that comes from a product and two norms is computed again if it is below a share of
@@ -207,6 +208,9 @@ struct Microkernels {
     // product. The block's own steps are not read.
     void (*wide_metric)(const Step<T>& step, WideFeatures features, const KernelBlock<T>& block,
                         T* out, Index stride);
+
+    // Stores the paired norms of one panel of points.
+    void (*paired_norms)(Index features, const T* panel, T* out);
 
     // out = row * matrix, for that many vectors of its columns. With `manhattan`, each product a b
     // is replaced by (|a| + |b| - |a - b|) / 2.

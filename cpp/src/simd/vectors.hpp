@@ -75,6 +75,19 @@ MERCER_INLINE Vector<T> from_bits(Bits<T> bits) {
 
 using Doubles = Vector<double>;
 using Floats = Vector<float>;
+// It has as many lanes as a vector of doubles.
+using HalfFloats = float __attribute__((vector_size(vector_bytes / 2)));
+
+// GCC 12 would convert a wide vector in two halves.
+MERCER_INLINE Doubles widened(HalfFloats values) {
+#if MERCER_VECTOR_BYTES == 64 && defined(__AVX512F__)
+    return _mm512_maskz_cvtps_pd(0xFF, values);
+#elif MERCER_VECTOR_BYTES == 32 && defined(__FMA__)
+    return _mm256_cvtps_pd(values);
+#else
+    return __builtin_convertvector(values, Doubles);
+#endif
+}
 
 // The build forbids the compiler to contract products into FMAs, so that tiles of different shapes
 // round alike.

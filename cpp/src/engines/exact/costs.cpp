@@ -4,22 +4,17 @@
 #include <cmath>
 
 #include "engines/exact/system.hpp"
+#include "engines/storage_costs.hpp"
 #include "runtime/memory.hpp"
 
 namespace mercer {
 namespace {
-
-// The cost of reading a byte from memory, or of touching a new one.
-constexpr double flops_per_byte = 4;
 
 // The cost of starting and joining the threads of one iteration's stages.
 constexpr double flops_to_wake = 1.5e7;
 
 // A stored triangle of K takes much memory, so it must save this fraction of the time.
 constexpr double least_saving = 0.25;
-
-// From this cost of a value on, the store's first product is a small part of a fit, and floats pay.
-constexpr double least_flops_to_split = 140;
 
 // Below this fraction of the diagonal, alpha is lost in a single-precision factor's rounding.
 constexpr double least_float_alpha = 3e-5;
@@ -40,7 +35,7 @@ void ExactCosts::learn(const Vector& diagonal, bool single_precision) {
     trace_ = weighted.sum();
     single_precision_ = single_precision;
     floats_serve_ =
-        gram_.flops_per_entry() >= least_flops_to_split &&
+        gram_.flops_per_entry() >= least_flops_to_store &&
         StoredGram::floats_serve(gram_.size(), diagonal.maxCoeff(), 0.02 * problem_.alpha);
 }
 

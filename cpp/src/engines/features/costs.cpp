@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engines/storage_costs.hpp"
 #include "linalg/normal_matrix.hpp"
 
 namespace mercer {
 namespace {
 
 using Form = FeatureSource::Form;
-
-// The cost of touching a new byte.
-constexpr double flops_per_byte = 4;
 
 double storing_flops(const FeatureSource& source, Form form) {
     if (form == source.form()) {

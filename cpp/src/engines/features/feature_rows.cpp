@@ -75,7 +75,19 @@ Matrix FeatureRows<T>::round_trip(const Matrix& v, const Respond& respond) const
 }
 
 template <class T>
-PanelMatrix<T> FeatureRows<T>::sketch(Index buckets, Index first, Index count) const {
+void FeatureRows<T>::add_products(const FeatureBlock<T>& block, Index top, Index rows,
+                                  MatrixOf<T>& sum) const {
+    const MatrixOf<T> weighted = MatrixOf<T>::NullaryExpr(rows, sum.cols(), [&](Index i, Index t) {
+        const double s = problem_.root_weight(top + i);
+        return static_cast<T>(s * s * problem_.targets(top + i, t));
+    });
+    microkernels<T>().multiply_transposed(rows, cols(), block.read(), sum.cols(), read(weighted),
+                                          write(sum), nullptr);
+}
+
+template <class T>
+PanelMatrix<T> FeatureRows<T>::sketch(Index buckets, Index first, Index count,
+                                      MatrixOf<T>* products) const {
     const auto& kernels = microkernels<T>();
     const Index height = source_.block_rows<T>();
     const Index chunks = ceil_div(buckets, normal_chunk_rows);
@@ -99,6 +111,9 @@ PanelMatrix<T> FeatureRows<T>::sketch(Index buckets, Index first, Index count) c
                 continue;
             }
             compute(block, top, present);
+            if (products != nullptr) {
+                add_products(block, top, present, *products);
+            }
             for (Index i = 0; !plain && i < present; ++i) {
                 const double sign =
                     round == 0 ? 1 : Random(1, static_cast<std::uint64_t>(top + i)).sign();
@@ -119,15 +134,33 @@ PanelMatrix<T> FeatureRows<T>::sketch(Index buckets, Index first, Index count) c
 }
 
 template <class T>
-Triangle<T> FeatureRows<T>::normal(Index buckets, Moments* moments) const {
+Stage FeatureRows<T>::sketching(Index buckets) const {
     const double whitening =
         factor_ == nullptr ? 0 : times(buckets, cols()) / as_double(source_.size());
     const char* const name = buckets == source_.size() ? "normal equations" : "preconditioner";
-    return normal_matrix<T>(
-        team_,
-        {buckets, cols(), source_.stage<T>(name, whitening + 20),
-         [&](Index first, Index count) { return sketch(buckets, first, count); }},
-        moments);
+    return source_.stage<T>(name, whitening + 20);
+}
+
+template <class T>
+Triangle<T> FeatureRows<T>::normal(Index buckets, Moments* moments) const {
+    const auto chunk = [&](Index first, Index count) { return sketch(buckets, first, count); };
+    return normal_matrix<T>(team_, {buckets, cols(), sketching(buckets), chunk}, moments);
+}
+
+template <class T>
+Triangle<T> FeatureRows<T>::normal_and_products(Index buckets, Matrix& products) const {
+    products.setZero(cols(), problem_.targets.cols());
+    // Each chunk has a sum of its own, so that the total does not depend on the threads.
+    std::vector<MatrixOf<T>> parts(static_cast<std::size_t>(ceil_div(buckets, normal_chunk_rows)),
+                                   MatrixOf<T>::Zero(products.rows(), products.cols()));
+    const auto chunk = [&](Index first, Index count) {
+        return sketch(buckets, first, count, &at(parts, first / normal_chunk_rows));
+    };
+    Triangle<T> result = normal_matrix<T>(team_, {buckets, cols(), sketching(buckets), chunk});
+    for (const MatrixOf<T>& part : parts) {
+        products += part.template cast<double>();
+    }
+    return result;
 }
 
 Matrix weights_of_expansion(Team& team, const FeatureSource& source, const Matrix& c) {

@@ -35,14 +35,21 @@ class FeatureRows {
     // Within one task: returns `count` rows, from `first` on, of a CountSketch of the whitened
     // S Phi. The sketch sums the rows with random signs into `buckets` rows. Unlike a hashed
     // CountSketch, it fills the buckets evenly. With a bucket for each row it is S Phi itself.
-    [[nodiscard]] PanelMatrix<T> sketch(Index buckets, Index first, Index count) const;
+    // Unless `products` is null, the raw Phi' W Y of the rows that were summed is added to it.
+    [[nodiscard]] PanelMatrix<T> sketch(Index buckets, Index first, Index count,
+                                        MatrixOf<T>* products = nullptr) const;
 
     // Returns the sketch's transpose times itself, whose expectation is Phi' W Phi. `moments` needs
     // a bucket for each row.
     [[nodiscard]] Triangle<T> normal(Index buckets, Moments* moments = nullptr) const;
 
+    // The same pass, which also sets `products` to Phi' W Y for the raw features.
+    [[nodiscard]] Triangle<T> normal_and_products(Index buckets, Matrix& products) const;
+
   private:
     void compute(FeatureBlock<T>& block, Index top, Index rows) const;
+    void add_products(const FeatureBlock<T>& block, Index top, Index rows, MatrixOf<T>& sum) const;
+    [[nodiscard]] Stage sketching(Index buckets) const;
 
     Team& team_;
     FeatureSource source_;

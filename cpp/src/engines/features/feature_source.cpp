@@ -1,7 +1,8 @@
 #include "engines/features/feature_source.hpp"
 
 #include <algorithm>
-#include <limits>
+
+#include "engines/storage_costs.hpp"
 
 namespace mercer {
 namespace {
@@ -15,7 +16,7 @@ Index stride_for(const FeatureState& features) { return feature_stride(features.
 FeatureSource::Form FeatureSource::form_to_store(Team& team) const {
     Budget& budget = team.budget();
     const KernelPlan& plan = *features_->plan;
-    const double least_flops = budget.was_given() ? 140 : 400;
+    const double least_flops = budget.was_given() ? least_flops_to_store : 400;
     if (features_->flops_per_entry < least_flops || (x_.is_sparse() && !budget.was_given())) {
         return Form::computed;
     }

@@ -54,9 +54,8 @@ bool FeatureSolver::float_suffices(const RidgeProblem& problem) {
     };
     try {
         const Matrix exact = whitened(0.0);
-        const double rounding =
-            (whitened(0.0F) - exact).squaredNorm() +
-            std::numeric_limits<float>::epsilon() / 4 * exact.colwise().squaredNorm().maxCoeff();
+        const double rounding = (whitened(0.0F) - exact).squaredNorm() +
+                                single_epsilon / 4 * exact.colwise().squaredNorm().maxCoeff();
         const double weight =
             problem.weighted() ? problem.root_weights.squaredNorm() : as_double(source_.size());
         const bool in_range = problem.alpha > 1e-15 && problem.alpha < 1e15;
@@ -91,7 +90,8 @@ Triangle<T> FeatureSolver::factor_with_alpha(const RidgeProblem& problem, Triang
     return normal;
 }
 
-// A pass that takes every row in double gives the right side `b` too.
+// A pass that takes every row in double gives the right side `b` too. So does a sketch of many
+// rows, while its partial sums take no more room than the targets do.
 template <class T>
 Triangle<T> FeatureSolver::factor_sketch(const RidgeProblem& problem, Index buckets, Matrix& b) {
     if (!std::holds_alternative<Triangle<T>>(normal_) || normal_buckets_ != buckets) {
@@ -99,8 +99,16 @@ Triangle<T> FeatureSolver::factor_sketch(const RidgeProblem& problem, Index buck
         Moments moments(problem.targets, problem.root_weights);
         const bool whole =
             std::is_same_v<T, double> && buckets == source_.size() && !problem.is_step();
-        normal_ = rows<T>(problem, source_).normal(buckets, whole ? &moments : nullptr);
-        b = std::move(moments.sum);
+        const FeatureRows<T> phi = rows<T>(problem, source_);
+        if (!whole && !problem.is_step() &&
+            times(buckets, phi.cols(), sizeof(T)) <=
+                times(source_.size(), normal_chunk_rows, sizeof(double))) {
+            normal_ = phi.normal_and_products(buckets, b);
+            b = whiten(team_, features_, Inverse::of_factor, std::move(b));
+        } else {
+            normal_ = phi.normal(buckets, whole ? &moments : nullptr);
+            b = std::move(moments.sum);
+        }
     }
     auto& kept = std::get<Triangle<T>>(normal_);
     normal_buckets_ = many_alphas_ ? buckets : 0;
