@@ -30,6 +30,10 @@ def raw_points(name: str) -> Array:
     return np.array(_load(name)["X"], dtype=np.float64)
 
 
+def raw_targets(name: str) -> Array:
+    return np.array(_load(name)["y"])
+
+
 def regression(name: str, *, standardise: bool = True) -> Split:
     """Split by the file's test_mask or else one row in ten, standardised on the training rows."""
     return _split(name, _load(name)["y"].astype(np.float64), standardise, standardise)

@@ -25,6 +25,7 @@ SECTIONS = {
     ],
     "Nystrom and random features": ["test_approximations"],
     "Wide data and single precision": ["test_wide"],
+    "Tables": ["test_tabular"],
     "Tuning": ["test_tuning"],
     "Other losses": ["test_losses"],
     "Sparse rows": ["test_sparse"],
@@ -34,7 +35,18 @@ SECTIONS = {
     "The hot loops": ["test_hot_loops"],
 }
 HEADER = ["job", "mercer", "peer", "its time", "ratio", "floor, goal", "MB, peer's", "serial"]
-PEERS = ["scikit-learn", "numpy", "scipy", "pykeops", "gpytorch", "torch", "himalaya", "celerite2"]
+PEERS = [
+    "scikit-learn",
+    "numpy",
+    "scipy",
+    "pykeops",
+    "gpytorch",
+    "torch",
+    "himalaya",
+    "celerite2",
+    "lightgbm",
+    "catboost",
+]
 
 
 def duration(seconds: float) -> str:

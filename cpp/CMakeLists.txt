@@ -62,7 +62,7 @@ if(MERCER_SHARE_PARSING)
   target_precompile_headers(mercer PRIVATE <Eigen/Core> <functional> <memory> <optional>)
   # Each of these folders is compiled as one file, which instantiates Eigen's templates only once.
   set_target_properties(mercer PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  foreach(folder api io kernels models tuning)
+  foreach(folder api io kernels models tabular tuning)
     set(group ${sources})
     list(FILTER group INCLUDE REGEX "^src/${folder}/")
     set_source_files_properties(${group} PROPERTIES UNITY_GROUP ${folder})

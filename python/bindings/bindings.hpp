@@ -111,6 +111,7 @@ void bind_kernels(py::module_& module);
 void bind_features(py::module_& module);
 void bind_models(py::module_& module);
 void bind_processes(py::module_& module);
+void bind_tabular(py::module_& module);
 void bind_tuning(py::module_& module);
 
 }  // namespace mercer::bindings

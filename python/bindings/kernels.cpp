@@ -37,6 +37,8 @@ const char* name_of(Role role) {
             return "relative_length_scale";
         case Role::period:
             return "period";
+        case Role::matrix_entry:
+            return "matrix_entry";
         case Role::product_weight:
         case Role::other:
             break;
@@ -179,6 +181,10 @@ void bind_any_kernel(py::module_& module) {
 void bind_kernels(py::module_& module) {
     py::class_<Kernel>(module, "Kernel")
         .def("on_columns", &Kernel::on_columns)
+        .def("transformed",
+             [](const Kernel& kernel, const py::array& matrix) {
+                 return detail::transformed(kernel, view_of(matrix));
+             })
         .def(py::self + py::self)
         .def(py::self * py::self)
         .def("is_linear", [](const Kernel& kernel) { return LinearForm::suits(node_of(kernel)); })

@@ -5,6 +5,7 @@
 
 #include "bindings.hpp"
 #include "engines/shortfall.hpp"
+#include "functions/input_gradient.hpp"
 #include "functions/linear_coef.hpp"
 #include "models/classes.hpp"
 #include "models/fits.hpp"
@@ -18,6 +19,16 @@ py::array predict(const Model& model, const py::object& x, const Resources& reso
     Call call(resources);
     const Result out = call.result(points.rows, model.n_targets(), points.precision);
     call.run([&](Team& team) { state_of(model).predict(team, Points(points), out.view, Kind); });
+    return out.array;
+}
+
+py::array gradient_of(const Model& model, const py::object& x, const Resources& resources) {
+    const auto points = matrix_of(x);
+    Call call(resources);
+    const Result out = call.result(points.rows, model.n_targets() * points.cols);
+    call.run([&](Team& team) {
+        predict_gradient(team, state_of(model), Points(points), out.doubles());
+    });
     return out.array;
 }
 
@@ -135,6 +146,7 @@ void bind_models(py::module_& module) {
     py::class_<Model>(module, "Model")
         .def("predict", predict<Votes::counts>)
         .def("margins", predict<Votes::margins>)
+        .def("gradient", gradient_of)
         .def("linear_coef", linear_coef_of)
         .def("n_targets", &Model::n_targets)
         .def("shortfall", [](const Model& model) { return shortfall_of(state_of(model)); })

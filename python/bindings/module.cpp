@@ -28,5 +28,6 @@ PYBIND11_MODULE(_core, module) {
     mercer::bindings::bind_models(module);
     mercer::bindings::bind_processes(module);
     mercer::bindings::bind_tuning(module);
+    mercer::bindings::bind_tabular(module);
     mercer::bindings::bind_records(module);
 }

@@ -23,6 +23,16 @@ py::array spread(const GaussianProcess& process, const py::object& z, const Reso
     return out.array;
 }
 
+py::array gradient_of_variance(const GaussianProcess& process, const py::object& z,
+                               const Resources& resources) {
+    const Points points(matrix_of(z));
+    Call call(resources);
+    const Result out = call.result(points.size(), points.dimension());
+    call.run(
+        [&](Team& team) { variance_gradient(team, state_of(process), points, out.doubles()); });
+    return out.array;
+}
+
 py::object draw_values(const GaussianProcess& process, const py::object& z, double noise,
                        const py::array& standard_normals, const Resources& resources) {
     const Points points(matrix_of(z));
@@ -76,6 +86,7 @@ void bind_processes(py::module_& module) {
         .def("record", [](Process process) { return to_python(process_record(process)); })
         .def("variance", spread<false>)
         .def("covariance", spread<true>)
+        .def("variance_gradient", gradient_of_variance)
         .def("draw_values", draw_values)
         .def("draw_functions", draw_some_functions)
         .def("extended",

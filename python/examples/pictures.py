@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import mercer
 from mercer import bandit, kernels, plot, rkhs
@@ -48,8 +49,23 @@ def progress() -> Any:
     return plot.progress(result, optimum=5 / (4 * np.pi))
 
 
+def importances() -> Any:
+    rng = np.random.default_rng(0)
+    homes = pd.DataFrame(
+        {
+            "area": rng.lognormal(4.4, 0.4, 300),
+            "district": rng.choice(["north", "south", "harbour"], 300),
+            "sold": pd.Timestamp("2024-01-01")
+            + pd.to_timedelta(rng.integers(0, 700, 300), unit="D"),
+            "floor": rng.choice([0, 1, 2, np.nan], 300),
+        }
+    )
+    price = homes.area * np.where(homes.district == "harbour", 5, 3) + rng.normal(0, 20, 300)
+    return plot.importances(mercer.TabularRegressor(random_state=0).fit(homes, price))[0]
+
+
 def main(folder: Path) -> None:
-    for draw in (fit, leave_one_out, spectrum, gain, progress):
+    for draw in (fit, leave_one_out, spectrum, gain, progress, importances):
         draw().figure.savefig(folder / f"{draw.__name__}.png", dpi=100)
 
 

@@ -13,6 +13,7 @@ from mercer._min_kernel import min_kernel_ridge
 from mercer._ridge import KernelRidge
 from mercer._ridge_cv import KernelRidgeCV
 from mercer._robust import KernelRegressor
+from mercer._tabular import TabularClassifier, TabularRegressor
 
 __version__ = _version("mercer")
 
@@ -26,6 +27,8 @@ __all__ = [
     "Nystrom",
     "PolynomialMap",
     "RandomFeatures",
+    "TabularClassifier",
+    "TabularRegressor",
     "__version__",
     "bandit",
     "distributed",

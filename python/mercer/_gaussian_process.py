@@ -248,6 +248,24 @@ class GaussianProcess(Regressor, ShowsKernel):
             spread = np.broadcast_to(spread[..., None], (*spread.shape, mean.shape[1]))
         return mean, spread
 
+    def predict_gradient(self, X: Data, return_variance: bool = False) -> Any:
+        """The derivatives of the posterior mean by X, alone or with those of the variance of f.
+
+        Each has the shape (rows, columns), or (rows, targets, columns) with many targets. At a kink
+        of the kernel, a derivative is the mean of the two sides'.
+        """
+        with_variance, model = as_flag(return_variance, "return_variance"), self._snapshot()
+        of_mean = model._gradient_at(X)
+        if not with_variance:
+            return of_mean
+        with self._resources() as resources:
+            resources.reserve(3 * of_mean.nbytes, "The gradients", "Pass fewer rows at a time")
+            process = model._native.process(resources)
+            values = process.variance_gradient(model._new_points(X), resources)
+        units = np.broadcast_to(np.square(model._native.scales()), np.size(model.intercept_))
+        of_variance = (values[:, None] * units[:, None]).reshape(of_mean.shape)
+        return of_mean, of_variance.astype(of_mean.dtype, copy=False)
+
     def sample_y(
         self, X: Data, n_samples: int = 1, random_state: Any = None, include_noise: bool = False
     ) -> Array:
@@ -296,7 +314,8 @@ class GaussianProcess(Regressor, ShowsKernel):
 
         Under Nystrom it is Titsias's lower bound, at the fitted centres. With `eval_gradient` the
         gradient comes too: by the logarithm of each of `kernel.hyperparameters`, and last of the
-        noise. Random features have none.
+        noise. For the matrix of a `Transformed` kernel it is by the entries themselves. Random
+        features have none.
         """
         check_is_fitted(self)
         if kernel is not None and not isinstance(kernel, Kernel):

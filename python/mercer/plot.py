@@ -14,13 +14,14 @@ from mercer._inputs import frames
 from mercer._inputs.arrays import Array, Data, as_columns, plain_points, plain_vector
 from mercer._inputs.parameters import as_count, as_finite
 from mercer._ridge_cv import KernelRidgeCV
+from mercer._tabular import TabularClassifier, TabularRegressor
 from mercer.bandit import Optimizer
 from mercer.rkhs import Spectrum
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["fit", "gain", "leave_one_out", "progress", "spectrum"]
+__all__ = ["fit", "gain", "importances", "leave_one_out", "progress", "spectrum"]
 
 _GRID = 400
 
@@ -109,6 +110,37 @@ def leave_one_out(model: KernelRidgeCV, *, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
+def importances(
+    model: TabularRegressor | TabularClassifier,
+    n_columns: int = 15,
+    *,
+    ax: "Sequence[Axes] | None" = None,
+) -> "Sequence[Axes]":
+    """A tabular model's most important columns and, on a second axes, its members' errors."""
+    check_is_fitted(model)
+    state, count = vars(model), as_count(n_columns, "n_columns")
+    shares, summary = state["feature_importances_"], state["summary_"]
+    names = state.get("feature_names_in_", [f"column {j}" for j in range(len(shares))])
+    axes = list(np.ravel(np.asarray(_new_axes(2) if ax is None else ax, dtype=object)))
+    if len(axes) < 2:
+        raise ValueError("ax must be two axes")
+    order = np.argsort(-shares, kind="stable")[:count]
+    _bars(axes[0], [names[j] for j in order], shares[order], "C0")
+    axes[0].set_xlabel("importance")
+    members = [f"{each.name} ({each.weight:.0%})" for each in summary.members]
+    errors = [*(each.error for each in summary.members), summary.error, summary.baseline_error]
+    _bars(
+        axes[1],
+        [*members, "whole model", "no model"],
+        errors,
+        ["C0"] * len(members) + ["C1", "0.7"],
+    )
+    axes[1].set_xlabel(
+        "held-out error" + (" rate" if isinstance(model, TabularClassifier) else " (RMSE)")
+    )
+    return axes
+
+
 def gain(curves: Data | Mapping[str, Data], *, ax: "Axes | None" = None) -> "Axes":
     """One result of `rkhs.information_gain_curve`, or a dict of them by label."""
     named = curves if isinstance(curves, Mapping) else {"": curves}
@@ -138,6 +170,12 @@ def progress(
     ax.set(xlabel="evaluations", ylabel="value" if optimum is None else "regret")
     ax.legend()
     return ax
+
+
+def _bars(ax: "Axes", names: Sequence[str], lengths: Any, colors: Any) -> None:
+    ax.barh(np.arange(len(names)), lengths, color=colors)
+    ax.set_yticks(np.arange(len(names)), names, parse_math=False)
+    ax.invert_yaxis()
 
 
 def _new_axes(panels: int = 1) -> Any:

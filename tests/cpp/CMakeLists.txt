@@ -16,6 +16,8 @@ add_executable(
   test_losses.cpp
   test_tuning.cpp
   test_sparse.cpp
+  test_input_gradient.cpp
+  test_tabular.cpp
   test_spectrum.cpp
   test_min_kernel_ridge.cpp
   test_ridge_sums.cpp

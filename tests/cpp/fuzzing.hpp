@@ -53,6 +53,7 @@ inline bool load_and_use(const std::string& file) {
     allowing_refusals([&] { (void)model.predict_proba(x, execution); });
     allowing_refusals([&] { (void)model.transform(x, execution); });
     allowing_refusals([&] { (void)model.variance(x, execution); });
+    allowing_refusals([&] { (void)model.predict_gradient(x, execution); });
     return true;
 }
 

@@ -382,12 +382,41 @@ void add_sparse(std::vector<Route>& routes) {
     };
 }
 
+void add_gradients(std::vector<Route>& routes) {
+    add(routes, "gradients by the input", {"differentiating"}) = [](const Execution& how) {
+        const MatrixXd x = points(300);
+        const MatrixXd z = random_matrix(700, 2, 4);
+        const auto options = options_for<GaussianProcessOptions>(how);
+        const GaussianProcess process =
+            fit_gaussian_process(transformed(rbf(), points(2)), x, targets(x), options);
+        const Model drawn = fit_ridge(
+            rbf(), x, targets(x), options_for<RidgeOptions>(how, Approximation::random_features));
+        return joined({process.predict_gradient(z, how), process.variance_gradient(z, 0, how),
+                       drawn.predict_gradient(z, how)});
+    };
+}
+
+void add_tables(std::vector<Route>& routes) {
+    add(routes, "table", {"tuning", "predicting"}) = [](const Execution& how) {
+        const MatrixXd x = points(200);
+        const VectorXd y = targets(x);
+        Table table;
+        for (const auto& column : x.colwise()) {
+            table.add_numbers("", {column.begin(), column.end()});
+        }
+        const TabularModel model =
+            fit_tabular_regressor(table, {y.begin(), y.end()}, {0.01, {}, 0, how});
+        const std::vector<double> values = model.predict(table, how);
+        return Eigen::Map<const VectorXd>(values.data(), x.rows()).eval();
+    };
+}
+
 }  // namespace
 
 std::vector<Route> all_routes() {
     std::vector<Route> routes;
-    for (const auto add_group :
-         {add_kernels, add_ridge, add_selection, add_processes, add_losses, add_sparse}) {
+    for (const auto add_group : {add_kernels, add_ridge, add_selection, add_processes, add_losses,
+                                 add_sparse, add_gradients, add_tables}) {
         add_group(routes);
     }
     return routes;

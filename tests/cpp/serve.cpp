@@ -3,12 +3,18 @@
 // Answers as a service would, in raw row-major numbers or in lines of text. Where a method also
 // takes one row, it fails unless that gives the same bits and allocates nothing. With `sparse`,
 // the model gets the rows as a sparse matrix.
+//
+// mercer_serve MODEL cells < lines > results
+//
+// Each line is a raw row for a tabular model. Its cells lie between tabs, and text starts with a
+// quote.
 #include <Eigen/SparseCore>
 #include <atomic>
 #include <cstdlib>
 #include <iostream>
 #include <iterator>
 #include <new>
+#include <sstream>
 #include <stdexcept>
 
 #include "mercer/saved_model.hpp"
@@ -98,6 +104,10 @@ void answer(const SavedModel& model, const std::string& method, const X& x) {
         serve(x, [&](const auto&... a) { return model.transform(a...); });
     } else if (method == "variance") {
         print(model.variance(x));
+    } else if (method == "predict_gradient") {
+        print(model.predict_gradient(x));
+    } else if (method == "variance_gradient") {
+        print(model.variance_gradient(x));
     } else if (method == "covariance") {
         print(model.covariance(x));
     } else {
@@ -122,10 +132,42 @@ void answer_input(const SavedModel& model, const std::string& method, bool spars
     }
 }
 
+mercer::Row row_of(const std::string& line) {
+    mercer::Row row;
+    std::istringstream cells(line);
+    for (std::string cell; std::getline(cells, cell, '\t');) {
+        if (cell.front() == '"') {
+            row.emplace_back(cell.substr(1));
+        } else {
+            row.emplace_back(std::stod(cell));
+        }
+    }
+    return row;
+}
+
+void answer_cells(const mercer::TabularModel& model) {
+    const auto print_all = [](const std::vector<double>& values) {
+        print(Eigen::Map<const Eigen::VectorXd>(values.data(), static_cast<Index>(values.size())));
+    };
+    for (std::string line; std::getline(std::cin, line);) {
+        const mercer::Row row = row_of(line);
+        if (model.labels().empty()) {
+            const auto [lower, upper] = model.predict_interval(row);
+            print_all({model.predict(row), lower, upper});
+        } else {
+            print_all(model.predict_proba(row));
+        }
+    }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
     try {
+        if (argc == 3 && std::string(argv[2]) == "cells") {
+            answer_cells(mercer::load(argv[1]).tabular());
+            return 0;
+        }
         check(argc == 4 || argc == 5, "usage: mercer_serve MODEL METHOD f8|f4 [sparse]");
         (std::string(argv[3]) == "f4"
              ? answer_input<float>

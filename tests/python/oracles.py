@@ -21,6 +21,9 @@ def gram(kernel, X, Z):
     if kernel.columns is not None:
         X, Z = X[:, kernel.columns], Z[:, kernel.columns]
     match kernel:
+        case kernels.Transformed():
+            matrix = np.asarray(kernel.matrix, dtype=float)
+            return gram(kernel.kernel, X @ matrix.T, Z @ matrix.T)
         case kernels.Linear():
             return X @ Z.T
         case kernels.Polynomial():
@@ -37,6 +40,12 @@ def gram(kernel, X, Z):
         case kernels.Series():
             return kernel.basis(X) * kernel.eigenvalues @ kernel.basis(Z).T
     return _stationary(kernel, X[:, None] - Z[None])
+
+
+def central_differences(function, X, step=1e-5):
+    """The derivatives of function(X) by each column of X, along a last axis."""
+    steps = step * np.eye(X.shape[1])
+    return np.stack([(function(X + h) - function(X - h)) / (2 * step) for h in steps], axis=-1)
 
 
 def _stationary(kernel, differences):

@@ -7,7 +7,7 @@ ROOT = Path(__file__).parents[2]
 SOURCE = ROOT / "cpp" / "src"
 LAYERS = [
     "simd", "runtime", "linalg", "data", "kernels", "evaluate", "features", "functions", "losses",
-    "engines", "models", "tuning", "io", "api",
+    "engines", "models", "tuning", "tabular", "io", "api",
 ]  # fmt: skip
 
 

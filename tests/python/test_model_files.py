@@ -16,7 +16,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, KFold, RepeatedKFold, StratifiedKFold
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import Normalizer, StandardScaler
 
 import mercer
 from examples import EVERY_KERNEL, SERIES, documents, name, points, problem
@@ -102,7 +102,9 @@ def serve(path, method, X):
         raise RuntimeError(result.stderr.decode())
     if method in ("feature_names", "predict_labels"):
         return result.stdout.decode().splitlines()
-    return np.frombuffer(result.stdout, float if "variance" in method else X.dtype)
+    return np.frombuffer(
+        result.stdout, float if "variance" in method or "gradient" in method else X.dtype
+    )
 
 
 def answers(model, X):
@@ -339,7 +341,7 @@ class MyRidge(KernelRidge):
         (Nystrom("precomputed"), ValueError, "precomputed kernel"),
         (KernelRidge(kernel_params={"f": print}), TypeError, "kernel_params: f: a callable"),
         (MyRidge(), TypeError, "got MyRidge"),
-        (make_pipeline(MinMaxScaler(), KernelRidge()), TypeError, "MinMaxScaler then KernelRidge"),
+        (make_pipeline(Normalizer(), KernelRidge()), TypeError, "Normalizer then KernelRidge"),
         (GridSearchCV(KernelRidge(), {}, cv=2), TypeError, "save its best_estimator_"),
     ],
     ids=name,

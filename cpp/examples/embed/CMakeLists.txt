@@ -15,3 +15,6 @@ target_link_libraries(embed PRIVATE mercer::mercer)
 
 add_executable(serve serve.cpp)
 target_link_libraries(serve PRIVATE mercer::mercer)
+
+add_executable(serve_table serve_table.cpp)
+target_link_libraries(serve_table PRIVATE mercer::mercer)

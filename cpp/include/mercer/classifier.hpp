@@ -56,6 +56,13 @@ class MERCER_API Classifier {
         return model_.predict(x, execution);
     }
 
+    // The derivatives of decision_function, as in Model::predict_gradient.
+    template <class X>
+    [[nodiscard]] Gradients predict_gradient(const Eigen::EigenBase<X>& x,
+                                             const Execution& execution = {}) const {
+        return model_.predict_gradient(x, execution);
+    }
+
     // A label for each row.
     template <class X>
     [[nodiscard]] Eigen::VectorXi predict(const Eigen::EigenBase<X>& x,

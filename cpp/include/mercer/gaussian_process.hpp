@@ -43,7 +43,8 @@ struct GaussianProcessOptions {
 struct Likelihood {
     double value = 0;  // the logarithm, summed over the targets; under Nystrom, Titsias's bound
 
-    // By the logarithm of each of Kernel::hyperparameters(), and last by that of the noise.
+    // By the logarithm of each of Kernel::hyperparameters(), and last by that of the noise. The
+    // entries of a transformed kernel's matrix have signs, so for those it is by the entry itself.
     std::vector<double> gradient;
 
     double jitter = 0;
@@ -60,6 +61,8 @@ MERCER_API void variance(const GaussianProcess& process, const ConstView& z, dou
                          const Execution& execution);
 MERCER_API void covariance(const GaussianProcess& process, const ConstView& z, double* out,
                            const Execution& execution);
+MERCER_API void variance_gradient(const GaussianProcess& process, const ConstView& z, double* out,
+                                  const Execution& execution);
 // Those are of the divided targets, and this takes them to one target's units, or to those of all.
 MERCER_API double variance_unit(const GaussianProcess& process, std::optional<Index> target);
 
@@ -80,6 +83,12 @@ class MERCER_API GaussianProcess {
     [[nodiscard]] MatrixFor<Z> predict(const Eigen::EigenBase<Z>& z,
                                        const Execution& execution = {}) const {
         return mean().predict(z, execution);
+    }
+
+    template <class Z>
+    [[nodiscard]] Gradients predict_gradient(const Eigen::EigenBase<Z>& z,
+                                             const Execution& execution = {}) const {
+        return mean().predict_gradient(z, execution);
     }
 
     // Of f at each row, without the noise. It is never negative, and the same for every target.
@@ -117,6 +126,19 @@ class MERCER_API GaussianProcess {
         detail::check_result_size(z.rows(), z.rows(), detail::Precision::float64, execution);
         Eigen::MatrixXd out(z.rows(), z.rows());
         detail::covariance(*this, detail::view(detail::stored(z)), out.data(), execution);
+        out *= unit;
+        return out;
+    }
+
+    // The variance's derivatives by each column of Z. `target` is as in variance_of_target.
+    template <class Z>
+    [[nodiscard]] Gradients variance_gradient(const Eigen::EigenBase<Z>& z,
+                                              std::optional<Index> target = std::nullopt,
+                                              const Execution& execution = {}) const {
+        const double unit = detail::variance_unit(*this, target);
+        detail::check_result_size(z.rows(), z.cols(), Precision::float64, execution);
+        Gradients out(z.rows(), z.cols());
+        detail::variance_gradient(*this, detail::view(detail::stored(z)), out.data(), execution);
         out *= unit;
         return out;
     }

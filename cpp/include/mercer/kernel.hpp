@@ -42,6 +42,7 @@ MERCER_API void matvec(const Kernel& kernel, const ConstView& x, const ConstView
                        const ConstView& v, const View& out, const Execution& execution);
 MERCER_API void spectral_density(const Kernel& kernel, const ConstView& w, double* out);
 MERCER_API double median_distance(const ConstView& x, const Execution& execution);
+MERCER_API Kernel transformed(const Kernel& kernel, const ConstView& matrix);
 
 }  // namespace detail
 
@@ -107,6 +108,7 @@ class MERCER_API Kernel {
 
     // The continuous parameters, kernel by kernel from left to right, and within each in the order
     // of its arguments: length scales, shape, period, gamma, coef0, penalties, eigenvalues, value.
+    // A transformed kernel has its inner kernel's, and then its matrix row by row.
     [[nodiscard]] std::vector<double> hyperparameters() const;
     [[nodiscard]] Kernel with_hyperparameters(const std::vector<double>& values) const;
 
@@ -160,6 +162,13 @@ MERCER_API Kernel fourier_series(const std::vector<double>& penalties);
 
 // A positive constant
 MERCER_API Kernel constant(double value);
+
+// kernel(A x, A z), for a matrix A with a column for each feature. Under a kernel of distances that
+// gives the full (Mahalanobis) metric A'A. Tuning changes every entry of A.
+template <class A>
+[[nodiscard]] Kernel transformed(const Kernel& kernel, const Eigen::DenseBase<A>& matrix) {
+    return detail::transformed(kernel, detail::view(detail::stored(matrix)));
+}
 
 // An expression may nest 128 deep and hold 1,024 kernels, constants included.
 MERCER_API Kernel operator+(const Kernel& a, const Kernel& b);

@@ -18,5 +18,7 @@
 #include "mercer/saved_model.hpp"
 #include "mercer/selection.hpp"
 #include "mercer/spectrum.hpp"
+#include "mercer/table.hpp"
+#include "mercer/tabular.hpp"
 #include "mercer/training_data.hpp"
 #include "mercer/tuning.hpp"

@@ -52,6 +52,8 @@ struct ModelState;
 
 MERCER_API void predict(const Model& model, const ConstView& x, const View& out,
                         const Execution& execution);
+MERCER_API void predict_gradient(const Model& model, const ConstView& x, double* out,
+                                 const Execution& execution);
 
 enum class ModelPart : std::uint8_t { dual_coef, coef, centers, intercept, rkhs_norm };
 MERCER_API ConstView part(const Model& model, ModelPart which);
@@ -82,6 +84,18 @@ class MERCER_API Model {
     // One row of n_features() values to n_targets() values, with the same bits as in a batch. It
     // runs on the calling thread, and takes its working space from the stack instead of the heap.
     void predict(const double* row, double* out) const;
+
+    // The derivatives of predict by X: m x (targets * d), always computed in double. At a kink of
+    // the kernel each is the mean of the two sides'. Throws std::invalid_argument for a kernel that
+    // is precomputed, or holds your own code.
+    template <class X>
+    [[nodiscard]] Gradients predict_gradient(const Eigen::EigenBase<X>& x,
+                                             const Execution& execution = {}) const {
+        detail::check_result_size(x.rows(), n_targets() * x.cols(), Precision::float64, execution);
+        Gradients out(x.rows(), n_targets() * x.cols());
+        detail::predict_gradient(*this, detail::view(detail::stored(x)), out.data(), execution);
+        return out;
+    }
 
     // c, with a column for each target, and a row for each training point, or for each of support()
     // or centers() where there are any. Empty under other features.

@@ -13,6 +13,7 @@
 #include "mercer/detail/eigen.hpp"
 #include "mercer/detail/export.hpp"
 #include "mercer/execution.hpp"
+#include "mercer/tabular.hpp"
 
 namespace mercer {
 class Classifier;
@@ -34,6 +35,8 @@ enum class Output : std::uint8_t {
     features,
     variance,
     covariance,
+    gradient,
+    variance_gradient,
 };
 
 // The columns of that output for so many rows. Throws std::invalid_argument if there is none.
@@ -45,7 +48,7 @@ MERCER_API void compute(const SavedModel& model, Output output, const ConstView&
 
 }  // namespace detail
 
-// An estimator or a transformer, with the scaler before it if it was saved in a pipeline. Its
+// An estimator or a transformer, with the steps around it if it was saved in a pipeline. Its
 // methods are those of the Python class, and give the same bits on the same kind of processor. One
 // that the class lacks throws std::invalid_argument.
 //
@@ -107,6 +110,17 @@ class MERCER_API SavedModel {
         return result<ScalarFor<X>>(detail::Output::probabilities, x, execution);
     }
 
+    // The derivatives of a regressor's predict or a classifier's decision_function by the raw rows,
+    // as in Model::predict_gradient.
+    template <class X>
+    [[nodiscard]] Gradients predict_gradient(const Eigen::EigenBase<X>& x,
+                                             const Execution& execution = {}) const {
+        return result<double>(detail::Output::gradient, x, execution);
+    }
+
+    // A TabularRegressor or a TabularClassifier, for rows that hold text and dates too.
+    [[nodiscard]] const TabularModel& tabular() const;
+
     // A transformer's n_outputs() features.
     template <class X>
     [[nodiscard]] Result<ScalarFor<X>> transform(const Eigen::EigenBase<X>& x,
@@ -147,6 +161,14 @@ class MERCER_API SavedModel {
     }
 
     [[nodiscard]] double noise_of_target(std::optional<Index> target) const;
+
+    // The variance's derivatives by each column of X.
+    template <class X>
+    [[nodiscard]] Gradients variance_gradient(const Eigen::EigenBase<X>& x,
+                                              std::optional<Index> target = std::nullopt,
+                                              const Execution& execution = {}) const {
+        return spread(detail::Output::variance_gradient, x, target, execution);
+    }
 
     // One row of n_features() values to one row of those results, as in Model::predict.
     void predict(const double* row, double* out) const;
@@ -195,6 +217,7 @@ MERCER_API void save(const Classifier& classifier, const std::string& path);
 MERCER_API void save(const GaussianProcess& process, const std::string& path);
 MERCER_API void save(const FeatureMap& features, const std::string& path);
 MERCER_API void save(const PiecewiseLinear& function, const std::string& path);
+MERCER_API void save(const TabularModel& model, const std::string& path);
 
 // Throws FormatError, MemoryError, or std::system_error if the file cannot be read.
 [[nodiscard]] MERCER_API SavedModel load(const std::string& path, const Execution& execution = {});

@@ -10,7 +10,8 @@
 
 namespace mercer {
 
-// Limits on one hyperparameter, with 0 < low <= high. Equal limits hold it at that value.
+// Limits on one hyperparameter, with 0 < low <= high. Equal limits hold it at that value. The
+// entries of a transformed kernel's matrix may have limits of either sign.
 struct Bounds {
     double low;
     double high;

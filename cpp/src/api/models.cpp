@@ -1,5 +1,6 @@
 // The public functions that fit a model, and those of the fitted models.
 #include "api/arguments.hpp"
+#include "functions/input_gradient.hpp"
 #include "functions/linear_coef.hpp"
 #include "mercer/mercer.hpp"
 #include "models/classes.hpp"
@@ -44,6 +45,12 @@ void detail::predict(const Model& model, const ConstView& x, const View& out,
                      const Execution& execution) {
     Team team(execution);
     state_of(model).predict(team, Points(x), out);
+}
+
+void detail::predict_gradient(const Model& model, const ConstView& x, double* out,
+                              const Execution& execution) {
+    TeamBeside team(execution, x.rows, model.n_targets() * x.cols);
+    mercer::predict_gradient(team, state_of(model), Points(x), out);
 }
 
 void Model::predict(const double* row, double* out) const {
@@ -125,6 +132,12 @@ void detail::variance(const GaussianProcess& process, const ConstView& z, double
                       const Execution& execution) {
     TeamBeside team(execution, z.rows, 1);
     mercer::variance(team, state_of(process), Points(z), out);
+}
+
+void detail::variance_gradient(const GaussianProcess& process, const ConstView& z, double* out,
+                               const Execution& execution) {
+    TeamBeside team(execution, z.rows, z.cols);
+    mercer::variance_gradient(team, state_of(process), Points(z), out);
 }
 
 void detail::covariance(const GaussianProcess& process, const ConstView& z, double* out,

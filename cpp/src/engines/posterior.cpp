@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "engines/shortfall.hpp"
+#include "functions/input_gradient.hpp"
 #include "runtime/random.hpp"
 
 namespace mercer {
@@ -38,19 +39,36 @@ Fit Posterior::regress_accurately(Team& team, const Matrix& targets) const {
     return fit;
 }
 
-// Calls use(first row of z, the fit of k(X, z) for some rows from there on).
+Fit Posterior::explained_covariance(Team& team, const Points& z) const {
+    const auto reserved = team.budget().claim(times(points().size(), z.size(), sizeof(double)));
+    return regress_accurately(team, plan()->source(&team, points())->against(team, z));
+}
+
+// Calls use(first row of z, the explained covariance of some rows from there on).
 template <class Use>
 void Posterior::for_each_explained(Team& team, const Points& z, Use use) const {
-    const Index n = points().size();
-    const double bytes_each = times(50, n, sizeof(double));
+    const double bytes_each = explained_bytes();
     const double room = team.budget().available(std::min(256 * bytes_each, 2e9));
     const Index step = std::max<Index>(static_cast<Index>(room / bytes_each), 1);
     for (Index top = 0; top < z.size(); top += step) {
-        const Points some = z.range(top, std::min(step, z.size() - top));
-        const auto reserved = team.budget().claim(times(n, some.size(), sizeof(double)));
-        const Matrix targets = plan()->source(&team, points())->against(team, some);
-        use(top, regress_accurately(team, targets).model);
+        use(top, explained_covariance(team, z.range(top, std::min(step, z.size() - top))).model);
     }
+}
+
+// A covariance is symmetric, so the variance's gradient is twice that by one of its two arguments.
+void Posterior::variance_gradient(Team& team, const Points& z, double* out) const {
+    for_each_explained(team, z, [&](Index top, const ModelState& explained) {
+        const Points some = z.range(top, explained.intercept.size());
+        Eigen::Map<Matrix> values(out + top * z.dimension(), z.dimension(), some.size());
+        values.setZero();
+        add_function_gradient(team, explained, Targets::own, some, values.data());
+        values *= -2;
+        if (subtracts_from_prior()) {
+            add_expansion_gradient(team, *plan()->kernel(), some,
+                                   2 * Matrix::Identity(some.size(), some.size()), Targets::own,
+                                   some, values.data());
+        }
+    });
 }
 
 void Posterior::variance(Team& team, const Points& z, Eigen::Map<Vector>& out) const {

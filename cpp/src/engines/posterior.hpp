@@ -61,6 +61,8 @@ class Posterior {
     // Z has been checked. Only the covariance's lower triangle need be set.
     virtual void variance(Team& team, const Points& z, Eigen::Map<Vector>& out) const;
     virtual void covariance(Team& team, const Points& z, Eigen::Map<Matrix>& out) const;
+    // `out` has the columns of Z for each point in turn.
+    virtual void variance_gradient(Team& team, const Points& z, double* out) const;
 
     // Pathwise conditioning (Matheron's rule): a posterior draw is the mean, plus a prior draw,
     // plus an update. `prior` holds the prior draws at the anchors, with a column for each draw. If
@@ -78,6 +80,14 @@ class Posterior {
 
     [[nodiscard]] virtual Fit solve(Team& team, const RidgeTargets& targets) const {
         return given_.engine->solve(team, targets);
+    }
+
+    // Returns a function for each point z. Its value at x is the prior's covariance of x and z, if
+    // subtracts_from_prior(), less the posterior's.
+    [[nodiscard]] virtual Fit explained_covariance(Team& team, const Points& z) const;
+    // The memory that takes for each point.
+    [[nodiscard]] virtual double explained_bytes() const {
+        return times(50, points().size(), sizeof(double));
     }
 
     void store_prior(Team& team, const Points& z, double* out) const;

@@ -25,6 +25,16 @@ KernelGradient::KernelGradient(const KernelNode& kernel, const PointShape& shape
     }
 }
 
+void KernelGradient::require_derivative_by_points() const {
+    for (const StepOrigin& origin : program_.origins()) {
+        if (origin.node->code.basis || origin.node->code.block) {
+            throw std::invalid_argument(
+                text("a ", origin.node->family->title,
+                     " kernel has no derivative by its input, since your own code computes it"));
+        }
+    }
+}
+
 void KernelGradient::add_shares(const simd::Step<double>& step, const StepOrigin& origin,
                                 simd::GradientStep& wanted) {
     const KernelNode& leaf = *origin.node;
@@ -71,7 +81,62 @@ Vector KernelGradient::of_block(const Slice<double>& x, const Slice<double>& z,
     for (const Share& share : shares_) {
         gradient[share.hyperparameter] += share.factor * sums.col(share.sum).sum();
     }
+    if (program_.first_coordinate() >= 0) {
+        add_by_matrices(x, z, weights, gradient);
+    }
     return gradient;
+}
+
+// A matrix moves the points on both sides of each pair.
+void KernelGradient::add_by_matrices(const Slice<double>& x, const Slice<double>& z,
+                                     Panels<const double> weights, Vector& gradient) const {
+    require(!program_.transforms_user_code(),
+            "the matrix of a Transformed kernel has no gradient around your own code; pass "
+            "optimize=False, or transform X yourself");
+    const auto add = [&](const Slice<double>& fixed, const Slice<double>& moved,
+                         Panels<const double> each) {
+        const Points points(unpack(from(moved.panels, 0, program_.first_coordinate()), moved.count,
+                                   program_.dimension()));
+        static_cast<void>(by_points(fixed, moved, points, each, {}, 1, &gradient));
+    };
+    add(z, x, weights);
+    PanelMatrix<double> transposed(z.count, round_up(x.count, lanes<double>()));
+    microkernels<double>().transpose(z.count, x.count, transpose_of(weights),
+                                     transpose_of(transposed.write()));
+    add(x, z, transposed.read());
+}
+
+Matrix KernelGradient::by_points(const Slice<double>& x, const Slice<double>& z,
+                                 const Points& points, Panels<const double> weights,
+                                 simd::Columns<const double> coefficients, Index targets,
+                                 Vector* by_matrices) const {
+    const Index width = program_.width();
+    const Index dimension = program_.dimension();
+    const Buffer<double> scratch(count_of(steps_) * simd::gradient_scratch_vectors *
+                                 lanes<double>());
+    Scratch<> unused_sums(lanes<double>(), sums_);
+    PanelMatrix<double> by_features(z.count, targets * width);
+    program_.for_each_block(x, z, [&](Index i, Index j, const simd::KernelBlock<double>& block) {
+        const simd::PointSums sums{
+            transpose_of(weights.data == nullptr ? weights : from(weights, j, i)),
+            {coefficients.data == nullptr ? nullptr : coefficients.data + i, coefficients.stride},
+            targets,
+            width,
+            by_features.write(j)};
+        simd::active_table().point_gradient(block, sums,
+                                            {steps_.data(), scratch.data(), unused_sums.data()});
+    });
+    Matrix result = Matrix::Zero(targets * dimension, z.count);
+    for (Index t = 0; t < targets; ++t) {
+        for (const auto& [embedding, first] : program_.embeddings()) {
+            if (by_matrices == nullptr || !embedding.maps.empty()) {
+                result.middleRows(t * dimension, dimension) +=
+                    embedding.pull_back(points, from(z.panels, 0, first),
+                                        by_features.read(0, t * width + first), by_matrices);
+            }
+        }
+    }
+    return result;
 }
 
 // Takes the diagonals of small square blocks.

@@ -1,4 +1,5 @@
-// Weighted sums of a kernel's derivatives by the logarithms of its hyperparameters.
+// Weighted sums of a kernel's derivatives by the logarithms of its hyperparameters (by the
+// entries themselves of a matrix), or by its points.
 #pragma once
 
 #include <vector>
@@ -25,6 +26,18 @@ class KernelGradient {
     // Within one task: the gradient of the sum of weights[i] k(x_i, x_i).
     [[nodiscard]] Vector of_diagonal(const Slice<double>& x, const Vector& weights) const;
 
+    // Throws std::invalid_argument if the user's code computes a part of the kernel.
+    void require_derivative_by_points() const;
+
+    // Within one task: for each target t and point z_j, the derivative by z_j of the sum over i of
+    // weights(j, i) coefficients(i, t) k(x_i, z_j). The data of either may be null, for all ones.
+    // `z` is `points`, packed with simd::spare_panels. The result has a column for each point, in
+    // which the targets follow one another.
+    [[nodiscard]] Matrix by_points(const Slice<double>& x, const Slice<double>& z,
+                                   const Points& points, Panels<const double> weights,
+                                   simd::Columns<const double> coefficients, Index targets,
+                                   Vector* by_matrices = nullptr) const;
+
   private:
     // One of the tile's sums, times a factor, is part of a hyperparameter's derivative.
     struct Share {
@@ -35,6 +48,8 @@ class KernelGradient {
 
     void add_shares(const simd::Step<double>& step, const StepOrigin& origin,
                     simd::GradientStep& wanted);
+    void add_by_matrices(const Slice<double>& x, const Slice<double>& z,
+                         Panels<const double> weights, Vector& gradient) const;
 
     Program<double> program_;
     Index size_;

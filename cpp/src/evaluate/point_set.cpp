@@ -18,7 +18,7 @@ constexpr Index task_rows = 192;
 template <class T>
 Index points_per_block(const Program<T>& program) {
     if (program.reads_sparse_rows() || program.is_wide()) {
-        return program.is_wide() ? task_rows * 8 / Index{sizeof(T)} : sparse_block_points;
+        return program.is_wide() ? 2 * task_rows : sparse_block_points;
     }
     constexpr Index budget = 160'000 / sizeof(T);
     const Index tile = simd::tile_vectors * lanes<T>();

@@ -106,10 +106,28 @@ template <class T>
 Program<T>::Program(const KernelNode& kernel, const PointShape& shape, bool for_gradient)
     : shape_(shape), for_gradient_(for_gradient) {
     emit(kernel, 0);
+    const auto is_mapped = [](const auto& each) { return !each.first.maps.empty(); };
+    if (for_gradient && std::any_of(embeddings_.begin(), embeddings_.end(), is_mapped)) {
+        first_coordinate_ = use_plain_columns(first_indices(dimension()));
+    }
+}
+
+template <class T>
+void Program<T>::emit_transformed(const KernelNode& node, Index first_hyperparameter) {
+    InputMap map(node, seen_dimension());
+    map.first_hyperparameter =
+        for_gradient_ ? first_hyperparameter + count_of(hyperparameters_of(*node.inner)) : 0;
+    maps_.push_back(std::make_shared<const InputMap>(std::move(map)));
+    emit(*node.inner, first_hyperparameter);
+    maps_.pop_back();
 }
 
 template <class T>
 void Program<T>::emit(const KernelNode& node, Index first_hyperparameter) {
+    if (node.inner) {
+        emit_transformed(node, first_hyperparameter);
+        return;
+    }
     if (node.is_leaf()) {
         emit_term(node);
         record(node, first_hyperparameter);
@@ -149,12 +167,19 @@ void Program<T>::record(const KernelNode& node, Index first_hyperparameter) {
     origins_.back().derivatives = term.derivatives;
     // The derivative by a period counts whole turns too, so it needs the plain columns.
     if (term.embedding.kind == Embedding::Kind::circle) {
-        Embedding plain;
-        plain.columns = node.columns_among(dimension());
-        simd::Step<T> reader{};
-        use_embedding(reader, std::move(plain));
-        origins_.back().first_unwrapped = reader.first_feature;
+        origins_.back().first_unwrapped = use_plain_columns(node.columns_among(seen_dimension()));
     }
+}
+
+// Returns the position of their first feature.
+template <class T>
+Index Program<T>::use_plain_columns(Indices columns) {
+    Embedding plain;
+    plain.maps = maps_;
+    plain.columns = std::move(columns);
+    simd::Step<T> reader{};
+    use_embedding(reader, std::move(plain));
+    return reader.first_feature;
 }
 
 template <class T>
@@ -171,11 +196,11 @@ void Program<T>::emit_term(const KernelNode& node) {
         step.table = tables_.emplace_back(term.table)->data();
     }
 
-    const Index columns = node.column_count(dimension());
+    const Index columns = node.column_count(seen_dimension());
     const bool reads_columns = term.embedding.kind == Embedding::Kind::copy;
     const bool is_angle = term.metric == Metric::arc_step || term.metric == Metric::arc_ramp;
     // The derivatives by many length scales are sums over dense features.
-    if (shape_.nonzeros && columns >= least_wide_features &&
+    if (shape_.nonzeros && maps_.empty() && columns >= least_wide_features &&
         (is_angle || (reads_columns && (is_distance(term.metric) || term.metric == Metric::dot))) &&
         (!for_gradient_ || node.length_scale_count() <= 1)) {
         use_sparse_rows(step, node, term.scale);
@@ -185,14 +210,18 @@ void Program<T>::emit_term(const KernelNode& node) {
     }
 
     if (term.metric != Metric::constant) {
-        term.embedding.columns = node.columns_among(dimension());
+        term.embedding.maps = maps_;
+        term.embedding.columns = node.columns_among(seen_dimension());
     }
     if (term.metric == Metric::minimum) {
-        nonnegative_columns_.push_back(term.embedding.columns.front());
+        nonnegative_.push_back(term.embedding);
     } else if (term.metric == Metric::given) {
         measured_.emplace_back(count_of(steps_), node.code.block);
     }
-    calls_back_ = calls_back_ || node.code.basis || node.code.block;
+    if (node.code.basis || node.code.block) {
+        calls_back_ = true;
+        transforms_user_code_ = transforms_user_code_ || !maps_.empty();
+    }
     const bool wide = term.embedding.width() >= least_wide_features &&
                       (term.metric == Metric::squared_euclidean || term.metric == Metric::dot);
     // An offset would cancel in the packed product, and would use up the digits of a float.
@@ -276,7 +305,7 @@ Program<T> Program<T>::centered_on(const Points& points) const {
     for (auto& [embedding, first] : centered.embeddings_) {
         // A narrow term gains nothing if its points are floats already.
         const bool exact = points.storage().precision == Precision::float32 &&
-                           embedding.width() < least_wide_features;
+                           embedding.maps.empty() && embedding.width() < least_wide_features;
         if (embedding.movable && !exact) {
             embedding.center_on(points);
         }
@@ -295,14 +324,19 @@ template <class T>
 void Program<T>::check(const Points& points, const char* name) const {
     const Points whole = points.gathered();
     require_points(whole.coordinates(), dimension(), name);
-    for (const Index column : nonnegative_columns_) {
-        const Points chosen = whole.column(column);
-        const ConstView& values = chosen.coordinates();
-        if (const auto found = find_outside(values, 0, std::numeric_limits<double>::max())) {
-            throw std::invalid_argument(text("the Min kernel takes no negative values, but ", name,
-                                             " contains ", entry(values, found->first, 0),
-                                             " in row ", found->first, ", column ", column));
-        }
+    for (const Embedding& embedding : nonnegative_) {
+        const Index column = embedding.columns.front();
+        const auto check_column = [&](const Points& seen) {
+            const Points chosen = seen.column(column);
+            const ConstView& values = chosen.coordinates();
+            if (const auto found = find_outside(values, 0, std::numeric_limits<double>::max())) {
+                throw std::invalid_argument(text(
+                    "the Min kernel takes no negative values, but ", name,
+                    embedding.maps.empty() ? "" : ", once transformed,", " contains ",
+                    entry(values, found->first, 0), " in row ", found->first, ", column ", column));
+            }
+        };
+        with_mapped(embedding.maps, count_of(embedding.maps), whole, std::cref(check_column));
     }
 }
 

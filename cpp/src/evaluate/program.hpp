@@ -46,6 +46,14 @@ class Program {
     // This is empty unless the program was compiled for a gradient.
     [[nodiscard]] const std::vector<StepOrigin>& origins() const { return origins_; }
 
+    // Each has the position of its first feature.
+    [[nodiscard]] const std::vector<std::pair<Embedding, Index>>& embeddings() const {
+        return embeddings_;
+    }
+    // For a gradient by the entries of a matrix, X's own columns are packed from here on. It is -1
+    // for any other program.
+    [[nodiscard]] Index first_coordinate() const { return first_coordinate_; }
+
     [[nodiscard]] Index dimension() const { return shape_.dimension; }
     [[nodiscard]] const PointShape& shape() const { return shape_; }
     [[nodiscard]] Index width() const { return width_; }  // of a packed point
@@ -56,6 +64,7 @@ class Program {
     [[nodiscard]] bool has_constant_diagonal() const;
     // Whether pack() and for_each_block() run the user's code, and so belong in serial stages.
     [[nodiscard]] bool calls_back() const { return calls_back_; }
+    [[nodiscard]] bool transforms_user_code() const { return transforms_user_code_; }
 
     // Throws std::invalid_argument unless the kernel is defined on these points.
     void check(const Points& points, const char* name) const;
@@ -116,6 +125,12 @@ class Program {
     void emit(const KernelNode& node, Index first_hyperparameter);
     void record(const KernelNode& node, Index first_hyperparameter);
     void emit_term(const KernelNode& node);
+    void emit_transformed(const KernelNode& node, Index first_hyperparameter);
+    // The dimension of the points that the kernel being emitted sees.
+    [[nodiscard]] Index seen_dimension() const {
+        return maps_.empty() ? dimension() : maps_.back()->outputs();
+    }
+    [[nodiscard]] Index use_plain_columns(Indices columns);
     void use_embedding(simd::Step<T>& step, Embedding embedding);
     void use_length_scales(simd::Step<T>& step, const KernelNode& node, double factor);
 
@@ -125,15 +140,17 @@ class Program {
     double flops_per_pair_ = 0;
     std::vector<simd::Step<T>> steps_;
     std::vector<StepOrigin> origins_;
-    // Each has the position of its first feature. Terms share equal ones.
-    std::vector<std::pair<Embedding, Index>> embeddings_;
+    InputMaps maps_;  // The kernel being emitted lies within these.
+    Index first_coordinate_ = -1;
+    std::vector<std::pair<Embedding, Index>> embeddings_;             // Terms share equal ones.
     std::vector<std::shared_ptr<const std::vector<T>>> weights_;      // the steps point into these
     std::vector<std::shared_ptr<const std::vector<double>>> tables_;  // and into these
     std::vector<std::pair<Index, Measure>> measured_;  // Each has the number of its step.
     bool wide_ = false;
     bool sparse_ = false;
     bool calls_back_ = false;
-    std::vector<Index> nonnegative_columns_;
+    bool transforms_user_code_ = false;
+    std::vector<Embedding> nonnegative_;  // The one column of each must not be negative.
 };
 
 }  // namespace mercer

@@ -103,6 +103,35 @@ class Projections {
     Buffer<T> values_;
 };
 
+Matrix slopes_of(Activation activation, const Matrix& projections) {
+    if (activation == Activation::relu) {
+        return (1 + projections.array().sign()) / 2;
+    }
+    return Matrix::Constant(projections.rows(), projections.cols(),
+                            activation == Activation::step ? 0 : 1);
+}
+
+// Returns each draw's waves times their weights, and the derivative of that by its angle. Both have
+// a row for each draw, and a column for each target of each point. `waves` has a column for each
+// point, and `per_draw` rows for each draw: a cosine and a sine, or else a constant.
+std::pair<Matrix, Matrix> weigh_waves(const Matrix& waves, Index per_draw, const Matrix& weights,
+                                      Targets targets) {
+    const Index count = targets_per_point(weights, targets);
+    Matrix sums = Matrix::Zero(waves.rows() / per_draw, waves.cols() * count);
+    Matrix slopes = sums;
+    for (Index c = 0; c < sums.cols(); ++c) {
+        const auto own = weights.col(targets == Targets::own ? c : c % count);
+        const auto values = waves.col(c / count);
+        for (Index j = 0; j < own.size(); ++j) {
+            sums(j / per_draw, c) += own[j] * values[j];
+            if (per_draw == 2) {
+                slopes(j / 2, c) += own[j] * (j % 2 == 0 ? -values[j + 1] : values[j - 1]);
+            }
+        }
+    }
+    return {sums, slopes / sampler::quarter_turns_per_radian};
+}
+
 }  // namespace
 
 template <class T>
@@ -181,6 +210,56 @@ void DrawnFeatures<T>::store_slice(const ConstView& x, T* out, Index stride) con
     }
     if (!finite || (factors.size() != 0 && std::isnan((result * 0).sum()))) {
         throw_kernel_overflow();
+    }
+}
+
+// A feature is a wave times some factors, and by the product rule each of those adds a multiple of
+// its own direction.
+template <class T>
+void DrawnFeatures<T>::add_gradient(const ConstView& x, const Matrix& weights, Targets targets,
+                                    double* out) const {
+    require(bases_.empty(),
+            "a Series kernel has no derivative by its input, since your own code computes it");
+    if constexpr (std::is_same_v<T, double>) {
+        const auto& kernels = microkernels<T>();
+        const Projections<T> points(x);
+        const Index count = targets_per_point(weights, targets);
+        Matrix waves = Matrix::Constant(columns_per_draw_ * count_, x.rows, amplitude_);
+        if (columns_per_draw_ == 2) {
+            points.for_each_block(frequencies_, count_, [&](const auto& block, Index first) {
+                return kernels.fourier_store(block, amplitude_, 2 * block.cols,
+                                             row_major(waves.data() + 2 * first, waves.rows()));
+            });
+        }
+        const auto [sums, slopes] = weigh_waves(waves, columns_per_draw_, weights, targets);
+
+        std::vector<Matrix> factors;
+        std::vector<Matrix> factor_slopes;
+        for (const auto& [activation, directions] : neurons_) {
+            Matrix& values = factors.emplace_back(count_, x.rows);
+            points.for_each_block(directions, count_, [&](const auto& block, Index first) {
+                return kernels.kernel_store(block, row_major(values.data() + first, count_));
+            });
+            factor_slopes.push_back(slopes_of(activation, values));
+            activate<T>(activation, {values.data(), count_, x.rows});
+        }
+        // `skipped` is the neuron whose slope stands in for its value, or -1 for the waves.
+        const auto add = [&](const PanelMatrix<T>& directions, Matrix shares, Index skipped) {
+            for (Index k = 0; k < count_of(factors); ++k) {
+                const Matrix& factor = at(k == skipped ? factor_slopes : factors, k);
+                for (Index j = 0; j < shares.cols(); ++j) {
+                    shares.col(j).array() *= factor.col(j / count).array();
+                }
+            }
+            kernels.multiply(x.cols, count_, transpose_of(directions.read()), shares.cols(),
+                             read(shares), {out, x.cols}, nullptr);
+        };
+        if (columns_per_draw_ == 2) {
+            add(frequencies_, slopes, -1);
+        }
+        for (Index k = 0; k < count_of(neurons_); ++k) {
+            add(at(neurons_, k).second, sums, k);
+        }
     }
 }
 

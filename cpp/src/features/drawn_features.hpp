@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "evaluate/expansion_gradient.hpp"
 #include "features/draws.hpp"
 #include "linalg/panels.hpp"
 
@@ -18,6 +19,10 @@ class DrawnFeatures {
 
     // Writes the features of x, row-major. Throws NumericalError if a value overflows.
     void store(Team& team, const ConstView& x, T* out, Index stride) const;
+
+    // Within one task: as add_expansion_gradient, for these features times `weights`. T is double.
+    void add_gradient(const ConstView& x, const Matrix& weights, Targets targets,
+                      double* out) const;
 
   private:
     void store_slice(const ConstView& x, T* out, Index stride) const;

@@ -73,8 +73,12 @@ class Builder {
     }
 
     Sampler build(const KernelNode& node) {
+        if (node.inner) {
+            return transformed(node);
+        }
         if (node.is_leaf()) {
-            const Indices columns = node.columns_among(dimension_);
+            const Indices columns =
+                node.columns_among(maps_.empty() ? dimension_ : maps_.back()->outputs());
             return std::visit([&](const auto& kind) { return leaf(kind, node, columns); },
                               sampler_of(node));
         }
@@ -92,6 +96,31 @@ class Builder {
     }
 
   private:
+    // A direction w in the inner kernel's space is the direction A' w in X's.
+    Sampler transformed(const KernelNode& node) {
+        maps_.push_back(std::make_shared<const InputMap>(
+            node, maps_.empty() ? dimension_ : maps_.back()->outputs()));
+        Sampler inner = build(*node.inner);
+        maps_.pop_back();
+        return inner;
+    }
+
+    // Returns a function that adds a direction over those columns to column i of a matrix.
+    [[nodiscard]] auto adder(const Indices& columns) const {
+        return [maps = maps_, columns](const Vector& direction, Matrix& directions, Index i) {
+            if (maps.empty()) {
+                directions(columns, i) += direction;
+                return;
+            }
+            Matrix whole = Matrix::Zero(maps.back()->outputs(), 1);
+            whole(columns, 0) = direction;
+            for (auto map = maps.rbegin(); map != maps.rend(); ++map) {
+                whole = (*map)->by_inputs(whole);
+            }
+            directions.col(i).head(whole.size()) += whole;
+        };
+    }
+
     static Sampler leaf(const sampler::Constant& kind, const KernelNode& /*node*/,
                         const Indices& /*columns*/) {
         return {kind.value};
@@ -99,27 +128,31 @@ class Builder {
 
     Sampler leaf(const sampler::PerColumn& kind, const KernelNode& /*node*/,
                  const Indices& columns) {
-        return {kind.mass, [this, columns, kind](Index i) {
-                    for (std::size_t j = 0; j < columns.size(); ++j) {
-                        draws_.frequencies(columns[j], i) += kind.frequency(random_, j);
+        return {kind.mass, [this, add = adder(columns), count = count_of(columns), kind](Index i) {
+                    Vector frequency(count);
+                    for (Index j = 0; j < count; ++j) {
+                        frequency[j] = kind.frequency(random_, static_cast<std::size_t>(j));
                     }
+                    add(frequency, draws_.frequencies, i);
                 }};
     }
 
     Sampler leaf(const sampler::Radial& kind, const KernelNode& node, const Indices& columns) {
-        return {1, [this, kind, &node, columns,
+        return {1, [this, kind, &node, add = adder(columns),
                     normals = NormalVectors(count_of(columns), sampling_)](Index i) mutable {
                     const double factor = kind.factor(random_) * sampler::quarter_turns_per_radian;
-                    const Vector normal = normals.draw(random_);
-                    for (std::size_t j = 0; j < columns.size(); ++j) {
-                        draws_.frequencies(columns[j], i) +=
-                            normal[static_cast<Index>(j)] * factor / node.length_scale(j);
+                    Vector frequency = normals.draw(random_);
+                    for (Index j = 0; j < frequency.size(); ++j) {
+                        frequency[j] =
+                            frequency[j] * factor / node.length_scale(static_cast<std::size_t>(j));
                     }
+                    add(frequency, draws_.frequencies, i);
                 }};
     }
 
     Sampler leaf(const sampler::BasisFunction& kind, const KernelNode& node,
                  const Indices& /*columns*/) {
+        require(maps_.empty(), "a transformed Series kernel has no random features; use Nystrom's");
         const WeightedChoice choice(kind.weights);
         const std::size_t slot = draws_.bases.size();
         draws_.bases.push_back({node, Indices(static_cast<std::size_t>(count_), -1)});
@@ -130,10 +163,10 @@ class Builder {
 
     Sampler leaf(const sampler::Neuron& kind, const KernelNode& /*node*/, const Indices& columns) {
         const std::size_t slot = add_neurons(kind.activation);
-        return {2, [this, slot, columns,
+        return {2, [this, slot, add = adder(columns),
                     normals = NormalVectors(count_of(columns), sampling_)](Index i) mutable {
                     Matrix& directions = draws_.neurons[slot].directions;
-                    directions(columns, i) = normals.draw(random_);
+                    add(normals.draw(random_), directions, i);
                     directions(dimension_, i) = 0;
                 }};
     }
@@ -145,16 +178,17 @@ class Builder {
         std::vector<std::size_t> slots(static_cast<std::size_t>(kind.degree));
         std::generate(slots.begin(), slots.end(),
                       [this] { return add_neurons(Activation::identity); });
-        return {1, [this, slots, columns, root_gamma = std::sqrt(kind.gamma),
-                    root_coef0 = std::sqrt(kind.coef0)](Index i) {
-                    for (const std::size_t slot : slots) {
-                        Matrix& directions = draws_.neurons[slot].directions;
-                        for (const Index column : columns) {
-                            directions(column, i) = root_gamma * random_.sign();
-                        }
-                        directions(dimension_, i) = root_coef0 * random_.sign();
-                    }
-                }};
+        return {
+            1, [this, slots, add = adder(columns), count = count_of(columns),
+                root_gamma = std::sqrt(kind.gamma), root_coef0 = std::sqrt(kind.coef0)](Index i) {
+                for (const std::size_t slot : slots) {
+                    Matrix& directions = draws_.neurons[slot].directions;
+                    Vector signs(count);
+                    std::generate(signs.begin(), signs.end(), [this] { return random_.sign(); });
+                    add(root_gamma * signs, directions, i);
+                    directions(dimension_, i) = root_coef0 * random_.sign();
+                }
+            }};
     }
 
     std::size_t add_neurons(Activation activation) {
@@ -169,11 +203,16 @@ class Builder {
     Index dimension_;
     Index count_;
     Sampling sampling_;
+    InputMaps maps_;  // The kernel being built lies within these.
 };
 
 }  // namespace
 
 LeafCounts::LeafCounts(const KernelNode& node, Sampling sampling) {
+    if (node.inner) {
+        *this = LeafCounts(*node.inner, sampling);
+        return;
+    }
     if (!node.is_leaf()) {
         const LeafCounts left(*node.left, sampling);
         const LeafCounts right(*node.right, sampling);

@@ -113,6 +113,30 @@ void multiply_features(Team& team, const FeatureState& features, const Points& x
                    });
 }
 
+void add_feature_gradient(Team& team, const FeatureState& features, const Matrix& coef,
+                          Targets targets, const Points& x, double* out) {
+    if (features.factor) {
+        add_expansion_gradient(team, *features.plan->kernel(), features.kept_centers(), coef,
+                               targets, x, out);
+        return;
+    }
+    const Index count = targets_per_point(coef, targets);
+    const Index height = std::max<Index>(16 / count, 1);
+    const Stage stage =
+        features.stage("differentiating", x.size(), times(count, 40 + x.dimension()));
+    team.for_each(stage, ceil_div(x.size(), height), [&](Index task) {
+        const Index top = task * height;
+        const Points rows = x.range(top, std::min(height, x.size() - top)).gathered();
+        double* const sums = out + top * count * x.dimension();
+        if (targets == Targets::all) {
+            features.add_gradient(rows.coordinates(), coef, targets, sums);
+        } else {
+            features.add_gradient(rows.coordinates(), coef.middleCols(top, rows.size()), targets,
+                                  sums);
+        }
+    });
+}
+
 void multiply_features(Team& team, const FeatureState& features, const Points& x,
                        const PackedColumns<double>& coef, const RowSink& sink) {
     const Index targets = coef.count();

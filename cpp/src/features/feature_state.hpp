@@ -7,6 +7,7 @@
 #include <tuple>
 #include <utility>
 
+#include "evaluate/expansion_gradient.hpp"
 #include "evaluate/source.hpp"
 #include "linalg/cholesky.hpp"
 #include "mercer/features.hpp"
@@ -37,6 +38,11 @@ struct detail::FeatureState {
     // computes in double.
     std::tuple<StoreFeatures<double>, StoreFeatures<float>> store;
     StoreFeatures<double> reference;
+
+    // Within one task: as add_expansion_gradient, for the features times some weights. It is set
+    // for random and exact maps only.
+    std::function<void(const ConstView& x, const Matrix& weights, Targets, double* out)>
+        add_gradient;
 
     // These are set for Nystrom maps only.
     std::optional<Triangle<double>> factor;
@@ -145,6 +151,10 @@ Matrix whiten(Team& team, const FeatureState& features, Inverse inverse, Matrix 
 // Hands the raw features of X, times `coef`, to `sink`. No row depends on the other rows.
 void multiply_features(Team& team, const FeatureState& features, const Points& x,
                        const Matrix& coef, const RowSink& sink);
+
+// As add_expansion_gradient, for the raw features of X times `coef`.
+void add_feature_gradient(Team& team, const FeatureState& features, const Matrix& coef,
+                          Targets targets, const Points& x, double* out);
 
 // This overload is faster, and is for more than simd::most_fused_targets columns.
 void multiply_features(Team& team, const FeatureState& features, const Points& x,

@@ -147,6 +147,44 @@ void Monomials::store(const ConstView& x, T* out, Index stride) const {
     }
 }
 
+// Reverse-mode differentiation. Each monomial is a variable times an earlier one, its parent.
+void Monomials::add_gradient(const ConstView& x, const Matrix& weights, Targets targets,
+                             double* out) const {
+    const Index offset = root_coef0_ > 0 ? 1 : 0;
+    std::vector<std::pair<Index, Index>> nodes{{0, 0}};  // The first is the constant 1.
+    Expansion<Index>(offset + count_of(columns_), degree_, width())
+        .run(0, [&](Index variable, int, Index parent) {
+            nodes.emplace_back(variable, parent);
+            return count_of(nodes) - 1;
+        });
+    const Index count = targets_per_point(weights, targets);
+    Vector u = Vector::Constant(offset + count_of(columns_), root_coef0_);
+    Vector values = Vector::Ones(count_of(nodes));
+    Vector adjoints(values.size());
+    for (Index i = 0; i < x.rows; ++i) {
+        for (Index j = 0; j < count_of(columns_); ++j) {
+            u[offset + j] = root_gamma_ * entry(x, i, at(columns_, j));
+        }
+        for (Index k = 1; k < values.size(); ++k) {
+            values[k] = u[at(nodes, k).first] * values[at(nodes, k).second];
+        }
+        for (Index t = 0; t < count; ++t, out += x.cols) {
+            adjoints.setZero();
+            adjoints.tail(width()) =
+                weights.col(targets == Targets::own ? i : t)
+                    .cwiseProduct(Eigen::Map<const Vector>(factors_.data(), width()));
+            for (Index k = values.size() - 1; k > 0; --k) {
+                const auto [variable, parent] = at(nodes, k);
+                adjoints[parent] += adjoints[k] * u[variable];
+                if (variable >= offset) {
+                    out[at(columns_, variable - offset)] +=
+                        root_gamma_ * adjoints[k] * values[parent];
+                }
+            }
+        }
+    }
+}
+
 template void Monomials::store(const ConstView&, float*, Index) const;
 template void Monomials::store(const ConstView&, double*, Index) const;
 

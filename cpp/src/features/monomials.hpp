@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "evaluate/expansion_gradient.hpp"
 #include "kernels/expression.hpp"
 #include "runtime/views.hpp"
 
@@ -30,6 +31,10 @@ class Monomials {
     // Writes the features of x, row-major. Throws NumericalError if a value overflows.
     template <class T>
     void store(const ConstView& x, T* out, Index stride) const;
+
+    // Within one task: as add_expansion_gradient, for these features times `weights`.
+    void add_gradient(const ConstView& x, const Matrix& weights, Targets targets,
+                      double* out) const;
 
   private:
     Indices columns_;

@@ -42,13 +42,32 @@ struct Terms {
 };
 
 template <class T>
-StoreFeatures<T> side_by_side(Team& making, const std::vector<Draws>& draws,
-                              const std::shared_ptr<const std::vector<Monomials>>& exact,
-                              bool spare) {
+using DrawnGroups = std::shared_ptr<const std::vector<DrawnFeatures<T>>>;
+using ExactGroups = std::shared_ptr<const std::vector<Monomials>>;
+
+template <class T>
+DrawnGroups<T> packed_draws(Team& team, const std::vector<Draws>& draws) {
     const auto drawn = std::make_shared<std::vector<DrawnFeatures<T>>>();
     for (const Draws& group : draws) {
-        drawn->emplace_back(making, group);
+        drawn->emplace_back(team, group);
     }
+    return drawn;
+}
+
+auto gradient_of(const DrawnGroups<double>& drawn, const ExactGroups& exact) {
+    return [drawn, exact](const ConstView& x, const Matrix& weights, Targets targets, double* out) {
+        Index first = 0;
+        const auto add = [&](const auto& part) {
+            part.add_gradient(x, weights.middleRows(first, part.width()), targets, out);
+            first += part.width();
+        };
+        std::for_each(drawn->begin(), drawn->end(), add);
+        std::for_each(exact->begin(), exact->end(), add);
+    };
+}
+
+template <class T>
+StoreFeatures<T> side_by_side(const DrawnGroups<T>& drawn, const ExactGroups& exact, bool spare) {
     return [drawn, exact, spare](Team& team, const Points& points, T* out, Index stride) {
         const Points gathered = points.gathered();
         const ConstView& x = gathered.coordinates();
@@ -128,9 +147,12 @@ FeatureMap make_map(Team& team, FeatureState::Kind kind, const Plan& plan,
     const std::optional<double> nonzeros = plan->shape().nonzeros;
     const double depth = nonzeros ? 8 * *nonzeros : as_double(dimension);
     state.flops_per_entry = groups == 0 ? 60 : 45 + depth + terms.most_factors * (2 * depth + 60);
-    std::get<0>(state.store) = side_by_side<double>(team, draws, exact, spare);
+    const DrawnGroups<double> drawn = packed_draws<double>(team, draws);
+    state.add_gradient = gradient_of(drawn, exact);
+    std::get<0>(state.store) = side_by_side<double>(drawn, exact, spare);
     if (!plan->calls_back()) {
-        std::get<1>(state.store) = side_by_side<float>(team, draws, exact, spare);
+        std::get<1>(state.store) =
+            side_by_side<float>(packed_draws<float>(team, draws), exact, spare);
     }
     return share(std::move(state));
 }

@@ -1,35 +1,70 @@
 #include "functions/chain_states.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace mercer {
 namespace {
+
+constexpr Index task_rows = 4096;
+constexpr double flops_per_search = 10'000;
+
+// The way from a point to the knots on either side of it.
+template <int P>
+class Bridge {
+  public:
+    Bridge(const Chain& chain, const Matrix& knots, double at, Transitions& transitions)
+        : count_(knots.size()),
+          next_(transitions_to_knots(chain, knots.data(), count_, at, transitions)),
+          arriving_(transitions, 0),
+          leaving_(transitions, 1) {}
+
+    [[nodiscard]] double value(const double* numbers) const {
+        return carried(numbers)[0] + arriving_.spread(adjoint(numbers))[0];
+    }
+
+    // The derivative from the right. The second state is (D + 1) f, and a single state is driven by
+    // the adjoint itself.
+    [[nodiscard]] double slope(const double* numbers, double rate) const {
+        const State<P> pulled = adjoint(numbers);
+        if constexpr (P == 1) {
+            return rate == 0 ? pulled[0] : rate * (2 * pulled[0] - value(numbers));
+        } else {
+            return rate * (carried(numbers)[1] + arriving_.spread(pulled)[1] - value(numbers));
+        }
+    }
+
+  private:
+    static State<P> state_at(const double* numbers, Index position) {
+        State<P> state{};
+        std::copy_n(numbers + position * P, P, state.v);
+        return state;
+    }
+
+    [[nodiscard]] State<P> carried(const double* numbers) const {
+        return next_ == 0 ? State<P>{} : arriving_.forward(state_at(numbers, 2 * next_ - 2));
+    }
+    [[nodiscard]] State<P> adjoint(const double* numbers) const {
+        return next_ == count_ ? State<P>{} : leaving_.backward(state_at(numbers, 2 * next_ + 1));
+    }
+
+    Index count_;
+    Index next_;
+    Transition<P> arriving_;
+    Transition<P> leaving_;
+};
 
 // The values at each row of x.
 Scratch<> evaluate_chain(const Chain& chain, const Matrix& knots, const Matrix& numbers,
                          const ConstView& x) {
     Scratch<> values(x.rows, numbers.cols());
-    const Index n = knots.size();
     chain.dispatch([&](auto states) {
-        constexpr int P = decltype(states)::value;
-        const auto numbers_at = [&](Index position, Index t) {
-            State<P> state{};
-            std::copy_n(&numbers(position * P, t), P, state.v);
-            return state;
-        };
         Transitions transitions;  // NOLINT: too large to clear for one row
         for (Index i = 0; i < x.rows; ++i) {
-            const Index next = transitions_to_knots(chain, knots.data(), n,
-                                                    entry(x, i, chain.column), transitions);
-            const Transition<P> arriving(transitions, 0);
-            const Transition<P> leaving(transitions, 1);
+            const Bridge<decltype(states)::value> bridge(chain, knots, entry(x, i, chain.column),
+                                                         transitions);
             for (Index t = 0; t < numbers.cols(); ++t) {
-                const double carried =
-                    next == 0 ? 0 : arriving.forward(numbers_at(2 * next - 2, t))[0];
-                const double pushed =
-                    next == n ? 0
-                              : arriving.spread(leaving.backward(numbers_at(2 * next + 1, t)))[0];
-                values(i, t) = carried + pushed;
+                values(i, t) = bridge.value(numbers.col(t).data());
             }
         }
     });
@@ -39,13 +74,37 @@ Scratch<> evaluate_chain(const Chain& chain, const Matrix& knots, const Matrix& 
 }  // namespace
 
 void ChainStates::evaluate(Team& team, const Points& x, const RowSink& sink) const {
-    constexpr Index task_rows = 4096;
-    constexpr double flops_per_search = 10'000;
     const Stage stage{"predicting", times(x.size(), flops_per_search)};
     team.for_each(stage, ceil_div(x.size(), task_rows), [&](Index task) {
         const Index top = task * task_rows;
         const ConstView rows = rows_of(x.coordinates(), top, std::min(task_rows, x.size() - top));
         sink.write(top, view(evaluate_chain(chain, knots, numbers, rows)));
+    });
+}
+
+void ChainStates::add_gradient(Team& team, const Matrix& columns, Targets targets, const Points& x,
+                               double* out) const {
+    const Index count = targets_per_point(columns, targets);
+    const auto add_rows = [&](auto states, Index top, Index end) {
+        Transitions transitions;  // NOLINT: too large to clear for one row
+        for (Index i = top; i < end; ++i) {
+            // A knot may be a kink, so this is the mean of the slopes just before it and at it.
+            const double here = entry(x.storage(), x.number(i), chain.column);
+            for (const double side : {std::nextafter(here, chain.origin()), here}) {
+                const Bridge<decltype(states)::value> bridge(chain, knots, side, transitions);
+                for (Index t = 0; t < count; ++t) {
+                    const double* const own = columns.col(targets == Targets::own ? i : t).data();
+                    out[(i * count + t) * x.dimension() + chain.column] +=
+                        bridge.slope(own, chain.rate) / 2;
+                }
+            }
+        }
+    };
+    const Stage stage{"differentiating", times(2, x.size(), flops_per_search)};
+    team.for_each(stage, ceil_div(x.size(), task_rows), [&](Index task) {
+        chain.dispatch([&](auto states) {
+            add_rows(states, task * task_rows, std::min(x.size(), (task + 1) * task_rows));
+        });
     });
 }
 

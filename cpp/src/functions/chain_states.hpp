@@ -3,6 +3,7 @@
 #pragma once
 
 #include "data/points.hpp"
+#include "evaluate/expansion_gradient.hpp"
 #include "evaluate/point_set.hpp"
 #include "kernels/chain.hpp"
 
@@ -18,6 +19,9 @@ struct ChainStates {
     Matrix numbers;  // numbers_per_knot rows for each knot, and a column for each target
 
     void evaluate(Team& team, const Points& x, const RowSink& sink) const;
+    // As add_expansion_gradient, where `columns` is `numbers` or some combinations of its columns.
+    void add_gradient(Team& team, const Matrix& columns, Targets targets, const Points& x,
+                      double* out) const;
 };
 
 }  // namespace mercer

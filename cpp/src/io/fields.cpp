@@ -81,6 +81,14 @@ std::vector<double> Field::reals() const {
     return all;
 }
 
+std::vector<std::string> Field::texts() const {
+    std::vector<std::string> all;
+    for (const Field& item : items()) {
+        all.emplace_back(item.text());
+    }
+    return all;
+}
+
 ConstView Field::entries(Precision precision) const {
     const std::vector<Value>& shape = value_->items;
     demand(shape.size() == 1 || shape.size() == 2, "an array of one or two dimensions");

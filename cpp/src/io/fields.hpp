@@ -46,6 +46,7 @@ class Field {
     // The items of a list, or of a record with a field `items`. Any other value is its own item.
     [[nodiscard]] std::vector<Field> items() const;
     [[nodiscard]] std::vector<double> reals() const;
+    [[nodiscard]] std::vector<std::string> texts() const;
 
     // An array of floats, where it lies. One of a single dimension is a column, and so is a number.
     [[nodiscard]] ConstView matrix() const;

@@ -17,12 +17,36 @@ Value record_of(const KernelNode& node) {
     require(!node.code.basis && !node.code.block, "a ", node.family->title,
             " kernel cannot be saved: a model file holds no code");
     Value leaf = Value::record(node.family->name, {});
-    for (Index p = 0; p < count_of(node.parameters); ++p) {
+    if (node.inner) {
+        const auto entries = std::make_shared<const std::vector<double>>(node.values(0));
+        const auto rows = static_cast<Index>(node.value(1));
+        const Index cols = count_of(*entries) / rows;
+        leaf.add(
+            {{"kernel", record_of(*node.inner)},
+             {"matrix",
+              Value::matrix({entries->data(), Precision::float64, rows, cols, cols, 1}, entries)}});
+    }
+    for (Index p = 0; p < count_of(node.parameters) && !node.inner; ++p) {
         const Parameter& parameter = at(node.family->parameters, p);
         leaf.add(parameter.name, parameter.many ? Value(node.values(p)) : Value(node.value(p)));
     }
     leaf.add("columns", node.columns.empty() ? Value() : Value(node.columns));
     return leaf;
+}
+
+Kernel restore_leaf(const Field& record) {
+    const Family* const family = family_named(record.type());
+    if (family == nullptr) {
+        refuse_unknown(record.type());
+    }
+    if (family == &transformed_family()) {
+        return detail::transformed(restore_kernel(record["kernel"]), record["matrix"].matrix());
+    }
+    ParameterValues parameters;
+    for (const Parameter& parameter : family->parameters) {
+        parameters.push_back(record[parameter.name].reals());
+    }
+    return make_leaf(*family, std::move(parameters));
 }
 
 }  // namespace
@@ -35,19 +59,11 @@ Kernel restore_kernel(const Field& record) {
         const Kernel right = restore_kernel(record["right"]);
         return record.type() == "sum" ? left + right : left * right;
     }
-    const Family* const family = family_named(record.type());
-    if (family == nullptr) {
-        refuse_unknown(record.type());
-    }
-    ParameterValues parameters;
-    for (const Parameter& parameter : family->parameters) {
-        parameters.push_back(record[parameter.name].reals());
-    }
     Indices columns;
     for (const Field& column : record["columns"].items()) {
         columns.push_back(column.whole());
     }
-    const Kernel leaf = make_leaf(*family, std::move(parameters));
+    const Kernel leaf = restore_leaf(record);
     return columns.empty() ? leaf : leaf.on_columns(columns);
 }
 

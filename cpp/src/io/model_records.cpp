@@ -63,18 +63,6 @@ Matrix coefficients(const Field& field, const char* name, Index columns) {
     return to_matrix(values);
 }
 
-Calibration restore_calibration(const Field& field) {
-    if (!field.present()) {
-        return {};
-    }
-    const Matrix knots = to_matrix(field.matrix());
-    const Index segments = knots.rows() - 1;
-    require(knots.cols() == 2 && segments > 0 && knots.allFinite() &&
-                (knots.bottomRows(segments) - knots.topRows(segments)).minCoeff() > 0,
-            "the calibration does not increase");
-    return {knots};
-}
-
 void restore_weights(Team& team, const Field& record, ModelState& model) {
     require(record["features"].type() != "nystrom", "a Nystrom model is a sum over its centres");
     const FeatureMap features = restore_features(team, model.plan, record["features"]);
@@ -121,6 +109,18 @@ void restore_expansion(Team& team, const Field& record, ModelState& model) {
 }
 
 }  // namespace
+
+Calibration restore_calibration(const Field& field) {
+    if (!field.present()) {
+        return {};
+    }
+    const Matrix knots = to_matrix(field.matrix());
+    const Index segments = knots.rows() - 1;
+    require(knots.cols() == 2 && segments > 0 && knots.allFinite() &&
+                (knots.bottomRows(segments) - knots.topRows(segments)).minCoeff() > 0,
+            "the calibration does not increase");
+    return {knots};
+}
 
 Plan restore_plan(Team& team, const std::optional<Kernel>& kernel, const Field& record) {
     const Index dimension = record["dimension"].whole();

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "io/fields.hpp"
+#include "mercer/tabular.hpp"
 #include "models/process.hpp"
 
 namespace mercer {
@@ -46,5 +47,10 @@ Model restore_function(Team& team, const Plan& plan, const Field& record);
 Value process_record(const GaussianProcess& process);
 GaussianProcess restore_process(Team& team, const Model& mean, const Field& mean_record,
                                 const Field& record);
+
+Calibration restore_calibration(const Field& field);
+
+Value tabular_record(Team& team, const TabularModel& model);
+TabularModel restore_tabular(Team& team, const Field& record);
 
 }  // namespace mercer

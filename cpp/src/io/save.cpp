@@ -78,6 +78,18 @@ void save(const FeatureMap& features, const std::string& path) {
         {}, path);
 }
 
+void save(const TabularModel& model, const std::string& path) {
+    const Execution execution;
+    Team team(execution);
+    const std::vector<std::string> names = model.feature_names();
+    Value root = Value::record(
+        "model", {{"kind", model.labels().empty() ? "tabular_regressor" : "tabular_classifier"},
+                  {"feature_names",
+                   names.front().empty() && names.back().empty() ? Value() : Value(names)}});
+    root.add("model", tabular_record(team, model));
+    write_document(team, root, path);
+}
+
 void save(const PiecewiseLinear& function, const std::string& path) {
     save(detail::Access::make<Model>(detail::Access::state(function)), path);
 }

@@ -1,68 +1,21 @@
-// Loading a model file in C++, and computing with it.
+// Computing with a model that was loaded from a file.
 #include "mercer/saved_model.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <utility>
 
 #include "features/maps.hpp"
-#include "io/document.hpp"
-#include "io/records.hpp"
-#include "io/version_1.hpp"
+#include "functions/input_gradient.hpp"
+#include "io/saved_state.hpp"
 #include "models/classes.hpp"
+#include "models/process.hpp"
+#include "tabular/model.hpp"
 
 namespace mercer {
-
-struct detail::SavedState {
-    enum class Purpose : std::uint8_t { regressor, process, classifier, transformer };
-
-    std::string kind;
-    Purpose purpose = Purpose::regressor;
-    Index n_features = 0;
-    std::vector<std::string> feature_names;
-    // Each feature loses the first column and is divided by the second. It is empty if neither.
-    Matrix scaling;
-
-    Model model;
-    FeatureMap features;
-    GaussianProcess process;
-
-    std::vector<std::string> labels;
-    std::vector<double> label_values;  // It is empty unless the labels are numbers.
-    bool logistic = false;
-};
-
 namespace {
 
 using detail::Output;
-using detail::SavedState;
-using Purpose = SavedState::Purpose;
-
-struct Kind {
-    std::string_view in_files;
-    const char* python_class;
-    Purpose purpose;
-};
-
-constexpr std::array kinds{Kind{"ridge", "KernelRidge", Purpose::regressor},
-                           Kind{"ridge_cv", "KernelRidgeCV", Purpose::regressor},
-                           Kind{"regressor", "KernelRegressor", Purpose::regressor},
-                           Kind{"classifier", "KernelClassifier", Purpose::classifier},
-                           Kind{"classifier_cv", "KernelClassifierCV", Purpose::classifier},
-                           Kind{"gaussian_process", "GaussianProcess", Purpose::process},
-                           Kind{"nystrom", "Nystrom", Purpose::transformer},
-                           Kind{"random_features", "RandomFeatures", Purpose::transformer},
-                           Kind{"polynomial_map", "PolynomialMap", Purpose::transformer}};
-
-const Kind& kind_named(std::string_view name) {
-    for (const Kind& kind : kinds) {
-        if (kind.in_files == name) {
-            return kind;
-        }
-    }
-    refuse_unknown(name);
-}
 
 const SavedState& state_of(const SavedModel& model) {
     const auto& state = detail::Access::state(model);
@@ -70,97 +23,10 @@ const SavedState& state_of(const SavedModel& model) {
     return *state;
 }
 
-std::vector<std::string> texts_of(const Field& list) {
-    std::vector<std::string> all;
-    for (const Field& item : list.items()) {
-        all.emplace_back(item.text());
-    }
-    return all;
-}
-
-Matrix scaling_of(const Field& root, Index features) {
-    if (!root["offsets"].present() && !root["scales"].present()) {
-        return {};
-    }
-    const auto column = [&](const char* name, double otherwise) -> Matrix {
-        if (!root[name].present()) {
-            return Matrix::Constant(features, 1, otherwise);
-        }
-        const ConstView values = root[name].matrix();
-        require(values.rows == features && values.cols == 1, "the scaler does not match the model");
-        require_data(values, name);
-        return to_matrix(values);
-    };
-    Matrix both(features, 2);
-    both.col(0) = column("offsets", 0);
-    both.col(1) = column("scales", 1);
-    return both;
-}
-
-void restore_labels(const Field& root, SavedState& saved) {
-    saved.labels = texts_of(root["labels"]);
-    saved.label_values = root["label_values"].reals();
-    saved.logistic = root["loss"].text() == "logistic";
-    const Index classes = count_of(saved.labels);
-    require(classes >= 2 && saved.model.n_targets() == (classes == 2 ? 1 : classes) &&
-                (saved.label_values.empty() || count_of(saved.label_values) == classes),
-            "the labels do not match the model");
-}
-
-void restore(Team& team, const Field& root, SavedState& saved) {
-    const Kind& kind = kind_named(root["kind"].text());
-    saved.kind = kind.python_class;
-    saved.purpose = kind.purpose;
-    if (root["foreign_kernel"].present()) {
-        throw FormatError(text(
-            "scikit-learn computes this model's kernel, \"", root["foreign_kernel"].text(),
-            "\", so it loads only in Python. For C++, fit it with a kernel from mercer.kernels"));
-    }
-    const Field model = root["model"];
-    expect(model.present(),
-           "it holds a stream with no solution yet; add rows or raise alpha in Python, and save it "
-           "again");
-    const auto kernel =
-        root["kernel"].present() ? std::optional(restore_kernel(root["kernel"])) : std::nullopt;
-    const Plan plan = restore_plan(team, kernel, model);
-    if (saved.purpose == Purpose::transformer) {
-        saved.features = restore_features(team, plan, model);
-        saved.n_features = saved.features.n_features();
-    } else {
-        saved.model = restore_function(team, plan, model);
-        saved.n_features = saved.model.n_features();
-    }
-    if (saved.purpose == Purpose::process) {
-        saved.process = restore_process(team, saved.model, model, root["process"]);
-    } else if (saved.purpose == Purpose::classifier) {
-        restore_labels(root, saved);
-    }
-    saved.scaling = scaling_of(root, saved.n_features);
-    saved.feature_names = texts_of(root["feature_names"]);
-    require(saved.feature_names.empty() || count_of(saved.feature_names) == saved.n_features,
-            "the names of the columns do not match the model");
-}
-
-SavedModel from_document(Team& team, Document document) {
-    auto saved = std::make_shared<SavedState>();
-    try {
-        if (document.version == 1) {
-            document.root = version_1::upgrade_root(Field(document.root));
-        }
-        restore(team, Field(document.root), *saved);
-    } catch (const std::invalid_argument& error) {
-        throw FormatError(text("the file is malformed: ", error.what()));
-    } catch (const NumericalError& error) {
-        throw FormatError(text("the file is malformed: ", error.what()));
-    }
-    return detail::Access::make<SavedModel>(std::move(saved));
-}
-
-void classify(Team& team, const SavedState& saved, Output output, const ConstView& x,
-              const View& out) {
-    const Scores scores(team, state_of(saved.model), x, Votes::counts);
-    for (Index i = 0; i < x.rows; ++i) {
-        const Index best = best_class(scores.values, i);
+void store_classes(const SavedState& saved, Output output, const ConstView& scores,
+                   const View& out) {
+    for (Index i = 0; i < scores.rows; ++i) {
+        const Index best = best_class(scores, i);
         const double value =
             output == Output::positions ? as_double(best) : at(saved.label_values, best);
         require(out.precision == Precision::float64 || std::abs(value) <= 0x1p24,
@@ -169,9 +35,29 @@ void classify(Team& team, const SavedState& saved, Output output, const ConstVie
     }
 }
 
-void compute_scaled(Team& team, const SavedState& saved, Output output, const ConstView& x,
-                    const View& out) {
-    if (output == Output::features) {
+void compute_tabular(Team& team, const SavedState& saved, const TabularState& model, Output output,
+                     const ConstView& x, const View& out) {
+    const auto reserved =
+        team.budget().reserve(times(x.rows, x.cols + saved.n_targets(), sizeof(double)),
+                              "Copying X", "Pass fewer rows at a time");
+    const Table table = table_of(model, x);
+    Scratch<> values(x.rows, saved.n_targets());
+    model.predict(team, TableReader(model.encoding, table), writable(values));
+    if (output == Output::probabilities) {
+        probabilities(team, view(values), model.calibration, false, out);
+    } else if (model.is_classifier() && output != Output::scores) {
+        store_classes(saved, output, view(values), out);
+    } else {
+        RowSink{out}.write(0, view(values));
+    }
+}
+
+// X has been through the pipeline's steps.
+void compute_last(Team& team, const SavedState& saved, Output output, const ConstView& x,
+                  const View& out) {
+    if (saved.tabular) {
+        compute_tabular(team, saved, state_of(*saved.tabular), output, x, out);
+    } else if (output == Output::features) {
         transform(team, state_of(saved.features), Points(x), out);
     } else if (output == Output::variance) {
         variance(team, state_of(saved.process), Points(x), static_cast<double*>(out.data));
@@ -180,31 +66,47 @@ void compute_scaled(Team& team, const SavedState& saved, Output output, const Co
     } else if (output == Output::probabilities) {
         predict_probabilities(team, state_of(saved.model), x, out);
     } else if (saved.purpose == Purpose::classifier && output != Output::scores) {
-        classify(team, saved, output, x, out);
+        store_classes(saved, output, Scores(team, state_of(saved.model), x, Votes::counts).values,
+                      out);
     } else {
         state_of(saved.model).predict(team, Points(x), out);
     }
 }
 
-// StandardScaler multiplies sparse entries by the reciprocal of their scale.
-void compute_sparse(Team& team, const SavedState& saved, Output output, ConstView x,
-                    const View& out) {
-    require(saved.scaling.col(0).isZero(0),
-            "this model's scaler subtracts a mean, which would make sparse rows dense; pass dense "
-            "rows, or fit the scaler with with_mean=False");
-    require_nonempty(x, "X");
-    const Index end = x.starts[x.rows];
-    const auto reserved =
-        team.budget().reserve(times(end, sizeof(double)), "Scaling X", "Pass fewer rows at a time");
-    with_values(x, [&](const auto* raw) {
-        using T = std::decay_t<decltype(*raw)>;
-        const Buffer<T> scaled(end);
-        for (Index e = x.starts[0]; e < end; ++e) {
-            scaled[e] = static_cast<T>(raw[e] * (1 / saved.scaling(x.columns[e], 1)));
+// The target's steps multiply its changes by this.
+double target_slope(const SavedState& saved, Index target) {
+    double slope = 1;
+    for (const Scaler& step : saved.target_steps) {
+        slope *= step.slope(target);
+    }
+    return slope;
+}
+
+// The rows go a few at a time, since a step's derivatives may be much wider than the result.
+void compute_gradient(Team& team, const SavedState& saved, Output output, const ConstView& x,
+                      const View& out) {
+    const bool of_variance = output == Output::variance_gradient;
+    const Index targets = of_variance ? 1 : saved.n_targets();
+    const Index numbers = targets * std::max(x.cols, saved.steps.widest());
+    const Index step = std::min(x.rows, (Index{1} << 20) / numbers + 1);
+    const auto reserved = team.budget().reserve(times(3, step, numbers, sizeof(double)),
+                                                "The gradient", "Pass fewer rows at a time");
+    const auto of_model = [&](const ConstView& rows) {
+        Matrix values(targets * rows.cols, rows.rows);
+        if (of_variance) {
+            variance_gradient(team, state_of(saved.process), Points(rows), values.data());
+        } else {
+            predict_gradient(team, state_of(saved.model), Points(rows), values.data());
         }
-        x.data = scaled.data();
-        compute_scaled(team, saved, output, x, out);
-    });
+        return values;
+    };
+    const Vector slopes = Vector::NullaryExpr(
+        out.cols, [&](Index k) { return of_variance ? 1 : target_slope(saved, k / x.cols); });
+    for (Index top = 0; top < x.rows; top += step) {
+        const Matrix values =
+            saved.steps.gradient(team, rows_of(x, top, std::min(step, x.rows - top)), of_model);
+        RowSink{out, nullptr, slopes.data()}.write(top, view(values).transposed());
+    }
 }
 
 void compute_row(const SavedModel& model, Output output, const double* row, double* out) {
@@ -214,6 +116,10 @@ void compute_row(const SavedModel& model, Output output, const double* row, doub
 }
 
 }  // namespace
+
+Index SavedState::n_targets() const {
+    return tabular ? state_of(*tabular).offsets.size() : model.n_targets();
+}
 
 Index detail::output_width(const SavedModel& saved, Output output, Index rows) {
     const SavedState& model = state_of(saved);
@@ -226,13 +132,15 @@ Index detail::output_width(const SavedModel& saved, Output output, Index rows) {
             needs(model.purpose != Purpose::transformer, "predictions; use transform");
             require(!classifier || !model.label_values.empty(),
                     "this model's labels are not numbers; use predict_labels");
-            return classifier ? 1 : model.model.n_targets();
+            return classifier ? 1 : model.n_targets();
         case Output::scores:
             needs(classifier, "scores; use predict");
-            return model.model.n_targets();
+            return model.n_targets();
         case Output::probabilities:
             needs(classifier, "probabilities");
-            require_probabilities(state_of(model.model), model.logistic);
+            if (!model.tabular) {
+                require_probabilities(state_of(model.model), model.logistic);
+            }
             return count_of(model.labels);
         case Output::positions:
             needs(classifier, "labels");
@@ -240,11 +148,18 @@ Index detail::output_width(const SavedModel& saved, Output output, Index rows) {
         case Output::features:
             needs(model.purpose == Purpose::transformer, "features; use predict");
             return model.features.n_components();
+        case Output::gradient:
+            needs(model.purpose != Purpose::transformer && !model.tabular, "gradients");
+            return model.n_targets() * model.n_features;
         case Output::variance:
         case Output::covariance:
+        case Output::variance_gradient:
             break;
     }
     needs(model.purpose == Purpose::process, "variances");
+    if (output == Output::variance_gradient) {
+        return model.n_features;
+    }
     return output == Output::variance ? 1 : rows;
 }
 
@@ -253,31 +168,31 @@ void detail::compute(const SavedModel& saved, Output output, const ConstView& x,
     const SavedState& model = state_of(saved);
     Team team(execution);
     reserve_result(team.budget(), out.rows, out.cols, out.precision);
-    if (model.scaling.size() == 0) {
-        compute_scaled(team, model, output, x, out);
+    const bool gradient = output == Output::gradient || output == Output::variance_gradient;
+    if (gradient || !model.steps.empty()) {
+        require_nonempty(x, "X");
+        require(x.cols == model.n_features, "X has ", x.cols, " features, but ", model.n_features,
+                " were expected");
+    }
+    if (gradient) {
+        compute_gradient(team, model, output, x, out);
         return;
     }
-    require(x.cols == model.n_features, "X has ", x.cols, " features, but ", model.n_features,
-            " were expected");
-    if (x.is_sparse()) {
-        compute_sparse(team, model, output, x, out);
-        return;
+    const auto last = [&](const ConstView& rows) { compute_last(team, model, output, rows, out); };
+    model.steps.apply(team, x, std::cref(last));
+    for (std::size_t k = 0; output == Output::predictions && k < model.target_steps.size(); ++k) {
+        model.target_steps[k].apply_in_place(out);
     }
-    const auto reserved = team.budget().reserve(times(x.rows, x.cols, sizeof(double)), "Scaling X",
-                                                "Pass fewer rows at a time");
-    with_entries(x, [&](auto raw) {
-        // StandardScaler works in X's own precision too.
-        using T = std::decay_t<decltype(raw(0, 0))>;
-        const Buffer<T> scaled(x.rows * x.cols);
-        for (Index i = 0; i < x.rows; ++i) {
-            for (Index j = 0; j < x.cols; ++j) {
-                scaled[i * x.cols + j] = (raw(i, j) - static_cast<T>(model.scaling(j, 0))) /
-                                         static_cast<T>(model.scaling(j, 1));
-            }
-        }
-        compute_scaled(team, model, output, {scaled.data(), x.precision, x.rows, x.cols, x.cols, 1},
-                       out);
-    });
+}
+
+const TabularModel& SavedModel::tabular() const {
+    const SavedState& saved = state_of(*this);
+    if (!saved.tabular || !saved.steps.empty() || !saved.target_steps.empty()) {
+        throw std::invalid_argument(text("this model is a ", saved.kind,
+                                         saved.tabular ? " in a pipeline" : "",
+                                         ", which takes a matrix and not a table"));
+    }
+    return *saved.tabular;
 }
 
 const std::string& SavedModel::kind() const { return state_of(*this).kind; }
@@ -289,12 +204,20 @@ const std::vector<std::string>& SavedModel::labels() const { return state_of(*th
 
 Index SavedModel::n_outputs() const {
     return state_of(*this).purpose == Purpose::transformer ? state_of(*this).features.n_components()
-                                                           : state_of(*this).model.n_targets();
+                                                           : state_of(*this).n_targets();
 }
 
 double SavedModel::variance_unit(std::optional<Index> target) const {
     detail::output_width(*this, Output::variance, 1);  // It refuses any model but a process.
-    return detail::variance_unit(state_of(*this).process, target);
+    const SavedState& saved = state_of(*this);
+    const double unit = detail::variance_unit(saved.process, target);
+    const double slope = target_slope(saved, target.value_or(0));
+    for (Index t = 0; !target && t < saved.n_targets(); ++t) {
+        require(target_slope(saved, t) == slope,
+                "each target is scaled, and so has its own variance; name one, as in "
+                "variance_of_target");
+    }
+    return unit * slope * slope;
 }
 
 double SavedModel::noise() const { return noise_of_target(std::nullopt); }
@@ -325,20 +248,6 @@ void SavedModel::predict_proba(const double* row, double* out) const {
 
 void SavedModel::transform(const double* row, double* out) const {
     compute_row(*this, Output::features, row, out);
-}
-
-SavedModel load(const std::string& path, const Execution& execution) {
-    Team team(execution);
-    try {
-        return from_document(team, read_document(team, path));
-    } catch (const FormatError& error) {
-        throw FormatError(text(path, ": ", error.what()));
-    }
-}
-
-SavedModel load_bytes(std::string_view bytes, const Execution& execution) {
-    Team team(execution);
-    return from_document(team, parse_document(team, bytes));
 }
 
 }  // namespace mercer

@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 
 #include "kernels/callbacks.hpp"
 
 namespace mercer {
 namespace {
+
+// So many points pass through the maps at a time. It is a multiple of every lane count.
+constexpr Index mapped_rows = 192;
 
 // Each point is read in one run, which is several times faster for wide rows.
 template <class T, class Entries>
@@ -101,23 +105,29 @@ void Embedding::center_on(const Points& points) {
         double least;
         double most;
     };
-    const auto value = [&](Index i, Index j) {
-        return entry(points.storage(), points.number(i), at(columns, j));
-    };
-    // Most columns drop out within a few rows.
-    std::vector<Extent> far;
-    for (Index j = 0; j < count_of(columns) && points.size() > 0; ++j) {
-        far.push_back({j, value(0, j), value(0, j)});
-    }
     const auto is_near = [](const Extent& r) {
         return !(r.least > 0 ? r.most / 3.5 <= r.least : r.most < 0 && r.least / 3.5 >= r.most);
     };
-    for (Index i = 0; i < points.size() && !far.empty(); ++i) {
-        for (Extent& range : far) {
-            const double next = value(i, range.position);
-            range = {range.position, std::min(range.least, next), std::max(range.most, next)};
+    // Most columns drop out within a few rows.
+    constexpr double infinity = std::numeric_limits<double>::infinity();
+    std::vector<Extent> far;
+    for (Index j = 0; j < count_of(columns) && points.size() > 0; ++j) {
+        far.push_back({j, infinity, -infinity});
+    }
+    const auto extend = [&](const Points& some) {
+        for (Index i = 0; i < some.size() && !far.empty(); ++i) {
+            for (Extent& range : far) {
+                const double next =
+                    entry(some.storage(), some.number(i), at(columns, range.position));
+                range = {range.position, std::min(range.least, next), std::max(range.most, next)};
+            }
+            far.erase(std::remove_if(far.begin(), far.end(), is_near), far.end());
         }
-        far.erase(std::remove_if(far.begin(), far.end(), is_near), far.end());
+    };
+    for (Index top = 0; top < points.size() && !far.empty(); top += mapped_rows) {
+        with_mapped(maps, count_of(maps),
+                    points.range(top, std::min(mapped_rows, points.size() - top)),
+                    std::cref(extend));
     }
     origin.assign(far.empty() ? 0 : columns.size(), 0);
     for (const Extent& range : far) {
@@ -127,6 +137,16 @@ void Embedding::center_on(const Points& points) {
 
 template <class T>
 void Embedding::apply(const Points& points, Panels<T> out) const {
+    const Index step = maps.empty() ? points.size() : mapped_rows;
+    for (Index top = 0; top < points.size(); top += step) {
+        const auto embed = [&](const Points& some) { apply_to_mapped(some, from(out, top, 0)); };
+        with_mapped(maps, count_of(maps), points.range(top, std::min(step, points.size() - top)),
+                    std::cref(embed));
+    }
+}
+
+template <class T>
+void Embedding::apply_to_mapped(const Points& points, Panels<T> out) const {
     const auto count = static_cast<Index>(columns.size());
     const Index rows = points.size();
     const auto embed = [&](auto entries) {

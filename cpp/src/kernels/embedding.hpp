@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "data/points.hpp"
+#include "kernels/input_map.hpp"
 #include "linalg/panels.hpp"
 #include "mercer/block_kernel.hpp"
 
@@ -29,6 +30,7 @@ struct Embedding {
     };
 
     Kind kind = Kind::copy;
+    InputMaps maps;  // The points pass through these first.
     std::vector<Index> columns;
     double period = 0;
     std::vector<double> spectrum;
@@ -47,10 +49,22 @@ struct Embedding {
     template <class T>
     void apply(const Points& points, Panels<T> out) const;
 
+    // The chain rule: from the derivatives by the features that apply() wrote, it returns those by
+    // X's columns, with a column for each point. Those by the maps' entries are added to
+    // `by_hyperparameters`, unless that is null.
+    [[nodiscard]] Matrix pull_back(const Points& points, Panels<const double> features,
+                                   Panels<const double> by_features,
+                                   Vector* by_hyperparameters) const;
+
     bool operator==(const Embedding& other) const {
-        return kind == other.kind && columns == other.columns && period == other.period &&
-               spectrum == other.spectrum && basis == other.basis && movable == other.movable;
+        return kind == other.kind && maps == other.maps && columns == other.columns &&
+               period == other.period && spectrum == other.spectrum && basis == other.basis &&
+               movable == other.movable;
     }
+
+  private:
+    template <class T>
+    void apply_to_mapped(const Points& points, Panels<T> out) const;
 };
 
 }  // namespace mercer

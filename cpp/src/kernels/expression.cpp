@@ -24,7 +24,16 @@ void require_in_range(const Parameter& parameter, double value) {
                 value == std::floor(value) && std::abs(value) <= std::numeric_limits<int>::max(),
                 parameter.name, " must be a whole number below 2^31, got ", value);
             break;
+        case Range::finite:
+            require(std::isfinite(value), parameter.name, " must be finite, got ", value);
+            break;
     }
+}
+
+void check_size(const KernelNode& node) {
+    require(node.depth <= deepest_expression && node.leaves <= most_leaves,
+            "a kernel expression may nest at most ", deepest_expression, " deep and hold at most ",
+            most_leaves, " kernels");
 }
 
 Kernel combine(KernelNode::Kind kind, const KernelNode& a, const KernelNode& b) {
@@ -32,9 +41,7 @@ Kernel combine(KernelNode::Kind kind, const KernelNode& a, const KernelNode& b) 
     node.kind = kind;
     node.depth = 1 + std::max(a.depth, b.depth);
     node.leaves = a.leaves + b.leaves;
-    require(node.depth <= deepest_expression && node.leaves <= most_leaves,
-            "a kernel expression may nest at most ", deepest_expression, " deep and hold at most ",
-            most_leaves, " kernels");
+    check_size(node);
     node.left = std::make_shared<const KernelNode>(a);
     node.right = std::make_shared<const KernelNode>(b);
     return kernel_of(std::move(node));
@@ -73,12 +80,33 @@ void append_hyperparameters(const KernelNode& node, std::vector<Hyperparameter>&
         append_hyperparameters(*node.right, all);
         return;
     }
+    if (node.inner) {
+        const Index first = count_of(all);
+        append_hyperparameters(*node.inner, all);
+        for (auto each = all.begin() + first; each != all.end(); ++each) {
+            each->transforms.insert(each->transforms.begin(), &node);
+        }
+    }
     for (Index p = 0; p < count_of(node.parameters); ++p) {
         const Parameter& parameter = at(node.family->parameters, p);
         for (Index i = 0; parameter.is_tuned() && i < count_of(node.values(p)); ++i) {
-            all.push_back({&node, &parameter, i, at(node.values(p), i)});
+            all.push_back({&node, &parameter, i, at(node.values(p), i), {}});
         }
     }
+}
+
+KernelNode with_next_values(const KernelNode& kernel, const double*& next) {
+    return changed(kernel, [&](KernelNode& leaf) {
+        if (leaf.inner) {
+            leaf.inner = std::make_shared<const KernelNode>(with_next_values(*leaf.inner, next));
+        }
+        for (Index p = 0; p < count_of(leaf.parameters); ++p) {
+            for (double& value : at(leaf.parameters, p)) {
+                value = at(leaf.family->parameters, p).is_tuned() ? *next++ : value;
+            }
+        }
+        check_leaf(leaf);
+    });
 }
 
 }  // namespace
@@ -108,8 +136,16 @@ Index KernelNode::column_count(Index dimension) const {
     return count;
 }
 
-Kernel make_leaf(const Family& family, ParameterValues parameters, UserCode code) {
+Kernel make_leaf(const Family& family, ParameterValues parameters, UserCode code,
+                 const Kernel* inner) {
     KernelNode leaf;
+    if (inner != nullptr) {
+        require(&family == &transformed_family(), "only a Transformed kernel holds another");
+        leaf.inner = std::make_shared<const KernelNode>(node_of(*inner));
+        leaf.depth = 1 + leaf.inner->depth;
+        leaf.leaves = 1 + leaf.inner->leaves;
+        check_size(leaf);
+    }
     leaf.family = &family;
     leaf.parameters = std::move(parameters);
     leaf.code = std::move(code);
@@ -179,15 +215,8 @@ Kernel Kernel::with_hyperparameters(const std::vector<double>& values) const {
     const std::size_t count = hyperparameters_of(node_of(*this)).size();
     require(values.size() == count, "the kernel has ", count, " hyperparameters, but got ",
             values.size(), " values");
-    auto next = values.begin();
-    return with_leaves_changed(*this, [&](KernelNode& leaf) {
-        for (Index p = 0; p < count_of(leaf.parameters); ++p) {
-            for (double& value : at(leaf.parameters, p)) {
-                value = at(leaf.family->parameters, p).is_tuned() ? *next++ : value;
-            }
-        }
-        check_leaf(leaf);
-    });
+    const double* next = values.data();
+    return kernel_of(with_next_values(node_of(*this), next));
 }
 
 Kernel operator+(const Kernel& a, const Kernel& b) {

@@ -37,6 +37,8 @@ struct detail::KernelNode {
     ParameterValues parameters;
     Indices columns;  // empty for all of them
     UserCode code;
+    // A transformed kernel is a leaf that holds another expression.
+    std::shared_ptr<const KernelNode> inner;
 
     std::shared_ptr<const KernelNode> left;
     std::shared_ptr<const KernelNode> right;
@@ -72,10 +74,12 @@ const KernelNode& node_of(const Kernel& kernel);
 Kernel kernel_of(KernelNode node);
 
 // Returns a copy of the kernel, after change(leaf) has been called on each leaf from left to right.
+// It does not reach into a transformed kernel.
 Kernel with_leaves_changed(const Kernel& kernel, const std::function<void(KernelNode&)>& change);
 
 // Throws std::invalid_argument for a value that the family does not take.
-Kernel make_leaf(const Family& family, ParameterValues parameters, UserCode code = {});
+Kernel make_leaf(const Family& family, ParameterValues parameters, UserCode code = {},
+                 const Kernel* inner = nullptr);
 
 // One continuous value of an expression, which tuning may change.
 struct Hyperparameter {
@@ -83,6 +87,8 @@ struct Hyperparameter {
     const Parameter* parameter;
     Index position;  // among that parameter's values
     double value;
+    // The leaf lies within these transformed kernels, the outermost first.
+    std::vector<const KernelNode*> transforms;
 };
 
 // Lists them in the order of Kernel::hyperparameters(), which every gradient follows too.

@@ -30,11 +30,12 @@ enum class Role : std::uint8_t {
     relative_length_scale,  // It is a distance with no units.
     period,                 // It is in the units of x.
     product_weight,         // It multiplies x . z.
+    matrix_entry,           // It has a sign, so it is tuned as it is, and not by its logarithm.
     other,
 };
 
 // The values that a parameter may take, all of them finite.
-enum class Range : std::uint8_t { positive, nonnegative, whole };
+enum class Range : std::uint8_t { positive, nonnegative, whole, finite };
 
 struct Parameter {
     const char* name;
@@ -43,6 +44,7 @@ struct Parameter {
     bool many = false;  // It may hold a list of values.
 
     [[nodiscard]] bool is_tuned() const { return role != Role::fixed; }
+    [[nodiscard]] bool is_signed() const { return role == Role::matrix_entry; }
     [[nodiscard]] bool is_length_scale() const {
         return role == Role::length_scale || role == Role::relative_length_scale;
     }

@@ -19,4 +19,8 @@ class InverseFactor {
     Triangle<double> upper_;
 };
 
+// Returns the diagonal of (L L')^-1 from row `first` on. That depends on L's trailing block alone,
+// so h rows take h^3 / 3 flops.
+Vector inverse_diagonal(Team& team, const Triangle<double>& l, Index first);
+
 }  // namespace mercer

@@ -21,24 +21,10 @@ double log_chance(double score, bool is_logit) {
     return is_logit ? score : std::min(score, 0.0) - std::log1p(std::exp(-std::abs(score)));
 }
 
-}  // namespace
-
-Index detail::best_class(const ConstView& scores, Index row) {
-    Index best = 0;
-    for (Index k = 1; k < class_count(scores); ++k) {
-        best = score_of(scores, row, k) > score_of(scores, row, best) ? k : best;
-    }
-    return best;
-}
-
 // Unless the scores are logits or are calibrated, this normalises the one-against-the-rest
 // sigmoids. It works in logarithms, so that a row which every class rejects still sums to 1.
-void probabilities(Team& team, const ConstView& scores, const ModelState& model, bool logarithms,
-                   const View& out) {
-    const Calibration& calibration = model.calibration;
-    const auto* const options = std::get_if<ClassifierOptions>(&model.settings);
-    const bool logits =
-        scores.cols > 1 && options != nullptr && options->multiclass == Multiclass::softmax;
+void store_probabilities(Team& team, const ConstView& scores, const Calibration& calibration,
+                         bool logits, bool logarithms, const View& out) {
     const Index classes = class_count(scores);
     const Buffer<double> values(classes);
     for (Index i = 0; i < scores.rows; ++i) {
@@ -66,6 +52,29 @@ void probabilities(Team& team, const ConstView& scores, const ModelState& model,
         }
         RowSink{out}.write(i, one_row<const double>(values.data(), classes));
     }
+}
+
+}  // namespace
+
+Index detail::best_class(const ConstView& scores, Index row) {
+    Index best = 0;
+    for (Index k = 1; k < class_count(scores); ++k) {
+        best = score_of(scores, row, k) > score_of(scores, row, best) ? k : best;
+    }
+    return best;
+}
+
+void probabilities(Team& team, const ConstView& scores, const ModelState& model, bool logarithms,
+                   const View& out) {
+    const auto* const options = std::get_if<ClassifierOptions>(&model.settings);
+    const bool logits =
+        scores.cols > 1 && options != nullptr && options->multiclass == Multiclass::softmax;
+    store_probabilities(team, scores, model.calibration, logits, logarithms, out);
+}
+
+void probabilities(Team& team, const ConstView& scores, const Calibration& calibration,
+                   bool logarithms, const View& out) {
+    store_probabilities(team, scores, calibration, false, logarithms, out);
 }
 
 Scores::Scores(Team& team, const ModelState& model, const ConstView& x, Votes votes)

@@ -12,6 +12,10 @@ using detail::best_class;
 void probabilities(Team& team, const ConstView& scores, const ModelState& model, bool logarithms,
                    const View& out);
 
+// The same under a calibration alone.
+void probabilities(Team& team, const ConstView& scores, const Calibration& calibration,
+                   bool logarithms, const View& out);
+
 // A model's scores, rounded to X's precision as they are in Python.
 struct Scores {
     Scores(Team& team, const ModelState& model, const ConstView& x, Votes votes);

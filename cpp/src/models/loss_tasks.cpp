@@ -204,12 +204,7 @@ std::vector<FittedFunction> solve_tasks(Team& team, const Engine& engine, const 
 
     // Each task has all the memory that it wants, so the result is the same as if they ran one
     // after another.
-    Execution alone = team.execution();
-    alone.n_jobs = 1;
-    alone.progress = [&team](const Progress&) {
-        team.checkpoint();
-        return true;
-    };
+    const Execution alone = team.within_task();
     const Stage stage{"solving", times(fit.functions, n, n + 1000, 30)};
     team.for_each(stage, fit.functions, [&](Index function) {
         Team own(alone, budget);

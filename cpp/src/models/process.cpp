@@ -7,6 +7,7 @@
 #include "data/sparse_rows.hpp"
 #include "engines/shortfall.hpp"
 #include "features/maps.hpp"
+#include "functions/input_gradient.hpp"
 #include "models/single_precision.hpp"
 #include "models/target_scales.hpp"
 
@@ -214,6 +215,12 @@ void variance(Team& team, const ProcessState& process, const Points& z, double* 
         throw_kernel_overflow();
     }
     values = values.cwiseMax(0.0);
+}
+
+void variance_gradient(Team& team, const ProcessState& process, const Points& z, double* out) {
+    check_new_points(process, z);
+    process.posterior->variance_gradient(team, z, out);
+    require_finite_gradient(out, z.size() * z.dimension());
 }
 
 void covariance(Team& team, const ProcessState& process, const Points& z, double* out) {

@@ -46,6 +46,8 @@ GaussianProcess with_noise(Team& team, const ProcessState& process, double noise
 // `out` has z.size() entries, or that many squared. They are of y over its scales.
 void variance(Team& team, const ProcessState& process, const Points& z, double* out);
 void covariance(Team& team, const ProcessState& process, const Points& z, double* out);
+// `out` has the columns of Z for each point in turn.
+void variance_gradient(Team& team, const ProcessState& process, const Points& z, double* out);
 
 double log_likelihood(const RidgeProblem& problem, const LikelihoodTerms& terms);
 

@@ -103,6 +103,15 @@ class Team {
 
     [[nodiscard]] const Execution& execution() const { return execution_; }
 
+    // The settings for a team of one thread, whose loops run inside a task of this team's. It stops
+    // when this team does.
+    [[nodiscard]] Execution within_task() {
+        return {1, execution_.max_memory, [this](const Progress&) {
+                    checkpoint();
+                    return true;
+                }};
+    }
+
     // The time since the team was made.
     [[nodiscard]] double seconds() const {
         return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();

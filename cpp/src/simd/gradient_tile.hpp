@@ -30,6 +30,13 @@ class GradientStrip {
           count_(vectors_ * Rows) {}
 
     void add(Layout<const double> weights) const {
+        pass_back(weights, [&](Index s) { pass_through_metric(s); });
+    }
+
+  protected:
+    // Calls at_term(s) once adjoint(s) is the derivative by that term's metric.
+    template <class AtTerm>
+    void pass_back(Layout<const double> weights, AtTerm at_term) const {
         for (Index s = 0; s < block_.step_count; ++s) {
             evaluate(s);
         }
@@ -37,14 +44,13 @@ class GradientStrip {
         for (Index s = block_.step_count - 1; s >= 0; --s) {
             if (block_.steps[s].operation == Operation::term) {
                 pass_through_profile(s);
-                pass_through_metric(s);
+                at_term(s);
             } else {
                 pass_to_operands(s);
             }
         }
     }
 
-  private:
     V* metric(Index s) const {
         return reinterpret_cast<V*>(gradient_.scratch) + s * gradient_scratch_vectors;
     }
@@ -74,13 +80,15 @@ class GradientStrip {
         }
     }
 
-    // Pairs past the block's edge get no weight.
+    // Pairs past the block's edge get no weight. Null weights are all ones.
     void read_weights(Layout<const double> weights, V* out) const {
         for (Index c = 0; c < vectors_; ++c) {
             const Index col = col_ + c * lanes<double>;
             for (int r = 0; r < Rows; ++r) {
                 V entries = {};
-                if (col + lanes<double> <= block_.cols) {
+                if (weights.data == nullptr) {
+                    entries = broadcast(1.0);
+                } else if (col + lanes<double> <= block_.cols) {
                     entries = load(address(weights, row_ + r, col));
                 } else {
                     for (Index lane = 0; col + lane < block_.cols; ++lane) {

@@ -4,6 +4,7 @@
 #include "simd/gradient_tile.hpp"
 #include "simd/kernel_tile.hpp"
 #include "simd/pair_search.hpp"
+#include "simd/point_gradient_tile.hpp"
 #include "simd/product.hpp"
 #include "simd/sparse_row.hpp"
 #include "simd/table.hpp"
@@ -35,6 +36,7 @@ const Table MERCER_TABLE = {MERCER_ISA_NAME,
                             narrow,
                             widen,
                             kernel_gradient,
+                            point_gradient,
                             solve_band,
                             step_pair,
                             best_partner};

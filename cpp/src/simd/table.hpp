@@ -165,6 +165,15 @@ struct GradientSums {
     double* sums;     // a vector for each sum, whose lanes the caller adds up
 };
 
+// Asks for the derivatives by the packed features of each point z, summed over the points x.
+struct PointSums {
+    Layout<const double> weights;        // There is one for each pair, or the data is null.
+    Columns<const double> coefficients;  // They have a row for each x, or the data is null.
+    Index targets;
+    Index width;         // of a packed point
+    Panels<double> out;  // It has a row for each z, and `width` columns for each target.
+};
+
 // A PairSearch is one block of the dual problem. Its arrays are aligned, and its `size` is a
 // multiple of this.
 constexpr Index pair_multiple = 32;
@@ -272,6 +281,11 @@ struct Table {
     // Adds the block's derivatives to the gradient's sums, with a weight for each pair.
     void (*kernel_gradient)(const KernelBlock<double>& block, Layout<const double> weights,
                             const GradientSums& gradient);
+
+    // Adds the block's derivatives by its points z to `points.out`. A point's result does not
+    // depend on the other points z. The gradient's own sums are left meaningless.
+    void (*point_gradient)(const KernelBlock<double>& block, const PointSums& points,
+                           const GradientSums& gradient);
 
     // Banded forward substitution: Z (m x n) = C L'^-1, for a lower triangular L with `width`
     // subdiagonals. `z` starts with the `width` columns that precede Z's. A row of `l` holds L's

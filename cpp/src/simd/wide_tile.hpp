@@ -22,6 +22,8 @@ namespace {
 // The features are taken in slices, so that a strip of z stays in cache while the rows of x pass.
 // Narrower vectors can be fed from the second-level cache, and gain from fewer slices.
 constexpr Index wide_depth = vector_bytes == 64 ? 256 : 1024;
+// So much of a slice of x stays in the second-level cache while the strips of z pass.
+constexpr Index slab_bytes = Index{8192} * vector_bytes;
 
 // A pair of features keeps twice as many vectors of z in registers, so its tile is lower.
 template <bool Paired>
@@ -90,38 +92,56 @@ template <class T, int Rows, int Height, bool Paired>
     }
 }
 
+// Multiplies one slice of some tiles of x by all of z. `after` is the offset of the part of z that
+// will be read next.
+template <class T, bool Paired>
+void wide_slab(Index k, Panels<const T> z, Index cols, Index after, Panels<const T> x, Index tiles,
+               bool add, T* out, Index stride) {
+    constexpr int height = wide_tile_vectors<Paired>;
+    constexpr std::uintptr_t run_bytes = Index{product_tile_cols} * vector_bytes;
+    const auto position = [](const T* first, Index offset) {
+        return reinterpret_cast<std::uintptr_t>(first) +
+               static_cast<std::uintptr_t>(offset) * sizeof(T);
+    };
+    for_each_strip<T, height>(0, cols, [&](auto vectors, Index j) {
+        const Index below = j + height * lanes<T>;
+        const Index next = below < cols ? below / lanes<T> * z.stride : after;
+        for (Index t = 0; t < tiles; ++t) {
+            // The first tiles of a strip each prefetch a quarter of a panel of the next strip. The
+            // first strip prefetches some of the next tile of x too.
+            const Index i = t * product_tile_cols;
+            const bool fetch = t < 4 * Index{height};
+            const Index piece = fetch ? next + t / 4 * z.stride + t % 4 * (k / 4) * lanes<T> : 0;
+            Lookahead ahead{position(z.data, piece), position(z.data, piece) + vector_bytes, 0, 0};
+            ahead.a_step = ahead.b_step = fetch ? run_bytes / 4 : 0;
+            if (j == 0 && vector_bytes < 64) {
+                ahead.b = position(x.data, (i + product_tile_cols) / lanes<T> * x.stride);
+                ahead.b_step = 64;
+            }
+            wide_tile<T, product_tile_cols, vectors.value, Paired>(
+                k, from(z, j, 0), from(x, i, 0), add, out + i * stride + j, stride, ahead);
+        }
+    });
+}
+
 template <class T, bool Paired>
 void wide_products(const KernelBlock<T>& block, Index first, Index features, T* out, Index stride) {
-    constexpr int height = wide_tile_vectors<Paired>;
     const Index slices = (features + wide_depth - 1) / wide_depth;
     const Index depth = ((features - 1) / (slices * product_tile_cols) + 1) * product_tile_cols;
     const Index cols = (block.cols + lanes<T> - 1) / lanes<T> * lanes<T>;
     const Index tiles = block.rows / product_tile_cols;
+    const Index slab = slab_bytes / (depth * Index{sizeof(T)}) / 16 * 16 / product_tile_cols;
     for (Index done = 0; done < features; done += depth) {
         const Index k = smaller(depth, features - done);
         const Panels<const T> x = from(block.x, 0, first + done);
         const Panels<const T> z = from(block.z, 0, first + done);
-        for_each_strip<T, height>(0, cols, [&](auto vectors, Index j) {
-            // The first tiles of a strip each prefetch a quarter of a panel of the next strip.
-            constexpr Index bytes = sizeof(T);
-            const Index below = j + height * lanes<T>;
-            Index next = below / lanes<T> * z.stride;
-            if (below >= cols) {
-                next = done + k < features ? k * lanes<T>
-                                           : cols / lanes<T> * z.stride - done * lanes<T>;
-            }
-            for (Index t = 0; t < tiles; ++t) {
-                const bool fetch = t < 4 * Index{height};
-                const Index piece = next + t / 4 * z.stride + t % 4 * (k / 4) * lanes<T>;
-                const std::uintptr_t line = reinterpret_cast<std::uintptr_t>(z.data) +
-                                            static_cast<std::uintptr_t>(fetch ? piece * bytes : 0);
-                const std::uintptr_t step = fetch ? 2 * vector_bytes : 0;
-                const Index i = t * product_tile_cols;
-                wide_tile<T, product_tile_cols, vectors.value, Paired>(
-                    k, from(z, j, 0), from(x, i, 0), done > 0, out + i * stride + j, stride,
-                    {line, line + vector_bytes, step, step});
-            }
-        });
+        const Index next_slice =
+            done + k < features ? k * lanes<T> : cols / lanes<T> * z.stride - done * lanes<T>;
+        for (Index t = 0; t < tiles; t += slab) {
+            const Index top = t * product_tile_cols;
+            wide_slab<T, Paired>(k, z, cols, t + slab < tiles ? 0 : next_slice, from(x, top, 0),
+                                 smaller(slab, tiles - t), done > 0, out + top * stride, stride);
+        }
         // A row that is left over takes more vectors of z, which hide the latency of its sums.
         const auto here = reinterpret_cast<std::uintptr_t>(z.data);
         for (Index i = tiles * product_tile_cols; i < block.rows; ++i) {

@@ -9,7 +9,7 @@ namespace mercer {
 namespace {
 
 // The optimiser's variables are the logarithms of the parameters over their starts, so they have no
-// units.
+// units. A signed parameter's is its change over its typical size.
 class Variables {
   public:
     Variables(const SearchSpace& space, Vector start, const Indices& tied)
@@ -40,7 +40,7 @@ class Variables {
             const bool least = x[v] == low[v] && x[v] == variable(k, space_.low[k]);
             const bool most = x[v] == high[v] && x[v] == variable(k, space_.high[k]);
             const double limit = least ? space_.low[k] : space_.high[k];
-            values[k] = least || most ? limit : values[k] * std::exp(x[v] / stiffness_[k]);
+            values[k] = least || most ? limit : space_.moved(k, values[k], x[v] / stiffness_[k]);
         });
         return space_.clipped(values);
     }
@@ -56,7 +56,7 @@ class Variables {
 
   private:
     [[nodiscard]] double variable(Index k, double value) const {
-        return stiffness_[k] * (std::log(value) - std::log(start_[k]));
+        return stiffness_[k] * space_.change(k, start_[k], value);
     }
 
     template <class Visit>
@@ -144,8 +144,8 @@ bool is_stationary(const Evidence& evidence, const Evaluation& end, const Indice
 Indices parameters_at_bounds(const SearchSpace& space, const Evaluation& end) {
     return indices_where(end.point.size(), [&](Index k) {
         const double value = end.point[k];
-        const bool on_limit =
-            value <= space.low[k] * (1 + 1e-6) || value >= space.high[k] * (1 - 1e-6);
+        const bool on_limit = value <= space.low[k] + 1e-6 * std::abs(space.low[k]) ||
+                              value >= space.high[k] - 1e-6 * std::abs(space.high[k]);
         return space.is_free(k) && (on_limit || (k == space.noise() && end.noise_is_held));
     });
 }

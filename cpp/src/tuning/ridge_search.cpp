@@ -43,11 +43,16 @@ int octave_of_data(const TunableKernel& kernel, const Dataset& data) {
     for (Index k = 0; k < kernel.size(); ++k) {
         const Hyperparameter& each = at(kernel.hyperparameters, k);
         if (each.parameter->role == Role::length_scale && kernel.is_free(k)) {
-            const Indices columns = each.leaf->columns_among(x.dimension());
+            Points seen = x;
+            for (const KernelNode* const transform : each.transforms) {
+                seen =
+                    mapped({std::make_shared<const InputMap>(*transform, seen.dimension())}, seen);
+            }
+            const Indices columns = each.leaf->columns_among(seen.dimension());
             const Vector lengths = Vector::NullaryExpr(count_of(columns), [&](Index j) {
                 return each.leaf->length_scale(static_cast<std::size_t>(j));
             });
-            const double diameter = distances_among(x.coordinates(), columns, lengths).diameter;
+            const double diameter = distances_among(seen.coordinates(), columns, lengths).diameter;
             return std::isnormal(diameter) ? std::ilogb(diameter) - 1 : 0;
         }
     }

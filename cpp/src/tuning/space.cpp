@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <memory>
+#include <utility>
 
 #include "kernels/family.hpp"
 
@@ -41,8 +42,8 @@ SearchSpace::SearchSpace(Team& team, const TunableKernel& kernel, const TuningSa
         given[k] = kernel.clipped(k, at(kernel.hyperparameters, k).value);
     }
     given[noise()] = start_noise;
-    low = high = given;
-    product_size = flat_below = Vector::Zero(given.size());
+    typical = low = high = given;
+    entry_units_ = product_size = flat_below = Vector::Zero(given.size());
     flat_above = Vector::Constant(given.size(), std::numeric_limits<double>::infinity());
     for (Index k = 0; k < kernel.size(); ++k) {
         set_limits(k, given[k] / reach, given[k] * reach);
@@ -64,6 +65,7 @@ SearchSpace::SearchSpace(Team& team, const TunableKernel& kernel, const TuningSa
         high[noise()] = reach * unit;
     }
     given = clipped(given);
+    typical = (entry_units_.array() > 0).select(clipped(typical), given);
 }
 
 void SearchSpace::set_limits(Index k, double least, double most) {
@@ -80,7 +82,9 @@ void SearchSpace::set_limits(Index k, double least, double most) {
 Vector SearchSpace::walk(Team& team, const KernelNode& node, Index first, bool outermost,
                          bool is_summand) {
     Vector powers;
-    if (node.is_leaf()) {
+    if (node.inner) {
+        powers = describe_transformed(team, node, first);
+    } else if (node.is_leaf()) {
         powers = describe_leaf(team, node, first);
     } else {
         const Index left_count = parameter_count(*node.left);
@@ -98,10 +102,48 @@ Vector SearchSpace::walk(Team& team, const KernelNode& node, Index first, bool o
             powers = joined(Vector::Zero(left_count), right);
         }
     }
-    if (is_summand) {
+    if (is_summand && maps_.empty()) {
         summands.push_back({kernel_of(node), first, outermost, powers});
     }
     return powers;
+}
+
+// The inner kernel is described on the rows as the typical matrix maps them. That keeps the size of
+// their images, so the caller's own values remain a start within the same limits.
+Vector SearchSpace::describe_transformed(Team& team, const KernelNode& leaf, Index first) {
+    const InputMap own(leaf, spreads_.size());
+    const Index inner_count = parameter_count(*leaf.inner);
+    const Index count = own.transposed().size();
+    const Index start = first + inner_count;
+    Eigen::Map<Matrix> matrix(&typical[start], own.inputs(), own.outputs());
+    const Vector spreads = spreads_(own.columns());
+    const Vector effects = matrix.rowwise().norm().cwiseProduct(spreads);
+    const double size =
+        effects.maxCoeff() > 0 ? effects.stableNorm() / std::sqrt(as_double(own.outputs())) : 1;
+    for (Index k = start; k < start + count; ++k) {
+        const Index j = (k - start) % own.inputs();
+        flat_below[k] = -std::numeric_limits<double>::infinity();
+        entry_units_[k] = spreads[j] > 0 ? size / spreads[j] : 1;
+        if (spreads[j] == 0) {  // The likelihood does not depend on it.
+            low[k] = high[k] = given[k];
+        } else if (!at(kernel_.bounds, k)) {
+            high[k] = reach * entry_units_[k];
+            low[k] = -high[k];
+            typical[k] *= effects[j] > 0 ? effects.stableNorm() /
+                                               std::sqrt(as_double(own.inputs())) / effects[j]
+                                         : 1;
+        }
+    }
+
+    KernelNode changed = leaf;
+    changed.parameters.front().assign(matrix.data(), matrix.data() + count);
+    maps_.push_back(std::make_shared<const InputMap>(changed, spreads_.size()));
+    const Vector outer_spreads =
+        std::exchange(spreads_, column_spreads(mapped(maps_, sample_.searched().x).coordinates()));
+    const Vector powers = walk(team, *leaf.inner, first, false, false);
+    spreads_ = outer_spreads;
+    maps_.pop_back();
+    return powers.size() == 0 ? powers : joined(powers, Vector::Zero(count));
 }
 
 Vector SearchSpace::describe_leaf(Team& team, const KernelNode& leaf, Index first) {
@@ -117,7 +159,7 @@ Vector SearchSpace::describe_leaf(Team& team, const KernelNode& leaf, Index firs
         if (parameter.role == Role::period && is_free(k)) {
             describe_period(team, leaf, k);
         } else if (parameter.role == Role::product_weight && is_free(k)) {
-            product_size[k] = mean_square_norm(sample_.probe().x.coordinates(),
+            product_size[k] = mean_square_norm(mapped(maps_, sample_.probe().x).coordinates(),
                                                leaf.columns_among(spreads_.size()));
             if (product_size[k] > 0) {
                 product_weights.push_back(k);
@@ -131,6 +173,7 @@ Vector SearchSpace::describe_leaf(Team& team, const KernelNode& leaf, Index firs
 
 void SearchSpace::describe_scales(const KernelNode& leaf, Index first) {
     const RowSubset& rows = sample_.searched();
+    const Points x = mapped(maps_, rows.x);
     const Indices columns = leaf.columns_among(spreads_.size());
     const bool shared = leaf.length_scale_count() == 1;
     const bool relative = leaf.family->parameters.front().role == Role::relative_length_scale;
@@ -153,10 +196,10 @@ void SearchSpace::describe_scales(const KernelNode& leaf, Index first) {
     own.columns = shared ? columns : own.columns;
     own.distances = relative
                         ? Distances{0.3, 2}
-                        : distances_among(rows.x.coordinates(), own.columns,
+                        : distances_among(x.coordinates(), own.columns,
                                           shared ? Vector::Ones(count_of(columns)) : own.units);
     if (units.size() > 1) {
-        own.promising = columns_by_smoothness(rows.x.coordinates(), own.columns, rows.y.col(0));
+        own.promising = columns_by_smoothness(x.coordinates(), own.columns, rows.y.col(0));
         own.promising.resize(std::min(own.promising.size(), most_promising));
     }
     // One column alone can show a length scale as short as the gaps between its values.
@@ -174,13 +217,14 @@ void SearchSpace::describe_period(Team& team, const KernelNode& leaf, Index k) {
     constexpr Index most_rows = 4000;
     constexpr Index most_columns = 8;
     const RowSubset rows = sample_.first(most_rows);
+    const Points seen = mapped(maps_, rows.x);
     const std::optional<Bounds>& own = at(kernel_.bounds, k);
     const Bounds wanted = own.value_or(Bounds{0, std::numeric_limits<double>::infinity()});
     const Indices columns = leaf.columns_among(spreads_.size());
     Period period{k, 0, {}};
     std::vector<Peak> peaks;
     for (Index j = 0; j < std::min(count_of(columns), most_columns); ++j) {
-        const Vector x = columns_of(rows.x.coordinates(), {at(columns, j)});
+        const Vector x = columns_of(seen.coordinates(), {at(columns, j)});
         period.range = std::max(period.range, x.maxCoeff() - x.minCoeff());
         const auto found = periodogram_peaks(team, x, rows.y.col(0), wanted.low, wanted.high);
         peaks.insert(peaks.end(), found.begin(), found.end());
@@ -275,7 +319,7 @@ double SearchSpace::stiffness(const Vector& point, Index k) const {
             return std::max(1.0, 2 * period.range / point[k]);
         }
     }
-    return 1;
+    return kernel_.is_signed(k) ? 1 / entry_units_[k] : 1;
 }
 
 double SearchSpace::distance(const Vector& a, const Vector& b) const {
@@ -288,7 +332,7 @@ double SearchSpace::distance(const Vector& a, const Vector& b) const {
             // Variances are the squares of quantities that compare with length scales.
             const double weight = k == noise() || flat_below[k] > 0 ? 0.4 : stiffness(a, k);
             largest =
-                std::max(largest, weight * std::abs(std::log(effective(a[k]) / effective(b[k]))));
+                std::max(largest, weight * std::abs(change(k, effective(a[k]), effective(b[k]))));
         }
     }
     return largest;

@@ -4,6 +4,7 @@
 // A point has a value for each of the kernel's hyperparameters, and last for the noise.
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <vector>
 
@@ -55,8 +56,16 @@ class SearchSpace {
         return point.cwiseMax(low).cwiseMin(high);
     }
 
-    // A unit step of the optimiser changes a parameter's logarithm by 1 over this.
+    // A unit step of the optimiser changes a parameter's logarithm, or a signed parameter itself,
+    // by 1 over this.
     [[nodiscard]] double stiffness(const Vector& point, Index k) const;
+    // These are the change from one value to another in that sense, and the value after a change.
+    [[nodiscard]] double change(Index k, double from, double to) const {
+        return kernel_.is_signed(k) ? to - from : std::log(to) - std::log(from);
+    }
+    [[nodiscard]] double moved(Index k, double value, double by) const {
+        return kernel_.is_signed(k) ? value + by : value * std::exp(by);
+    }
 
     // A summand's mean variance at the rows, and the part of that which differs between rows.
     struct Variance {
@@ -73,7 +82,8 @@ class SearchSpace {
     // The largest difference in any logarithm, where values that no longer matter count as equal.
     [[nodiscard]] double distance(const Vector& a, const Vector& b) const;
 
-    Vector given;  // These are the caller's values, within the limits.
+    Vector given;    // These are the caller's values, within the limits.
+    Vector typical;  // They are the same, but each matrix weighs the columns of X alike.
     Vector low;
     Vector high;
     // Past these the likelihood is nearly flat, and a gradient cannot bring a parameter back.
@@ -90,6 +100,7 @@ class SearchSpace {
   private:
     Vector walk(Team& team, const KernelNode& node, Index first, bool outermost, bool is_summand);
     Vector describe_leaf(Team& team, const KernelNode& leaf, Index first);
+    Vector describe_transformed(Team& team, const KernelNode& leaf, Index first);
     void describe_scales(const KernelNode& leaf, Index first);
     void describe_period(Team& team, const KernelNode& leaf, Index k);
     void limit_amplitudes(Team& team);
@@ -97,7 +108,9 @@ class SearchSpace {
 
     const TunableKernel& kernel_;
     const TuningSample& sample_;
-    Vector spreads_;  // of the columns
+    InputMaps maps_;      // The kernel being described lies within these.
+    Vector spreads_;      // They are of the columns that it sees.
+    Vector entry_units_;  // Each signed parameter has its typical size here.
 };
 
 }  // namespace mercer

@@ -52,7 +52,7 @@ Vector with_variances(Team& team, const SearchSpace& space, Vector point, double
 
 // The caller's values, apart from those whose units the data shows.
 Vector typical_point(const SearchSpace& space, double level) {
-    Vector point = space.given;
+    Vector point = space.typical;
     for (const Scales& scales : space.scales) {
         point(scales.parameters) = scales.at_level(level);
     }
@@ -226,7 +226,9 @@ std::vector<Vector> starts_from_data(Team& team, const SearchSpace& space) {
 Vector random_start(Team& team, const SearchSpace& space, Random& random) {
     Vector point = drawn_point(team, space, random);
     for (Index k = 0; k < space.kernel().size(); ++k) {
-        if (at(space.kernel().bounds, k) && space.is_free(k)) {
+        if (space.kernel().is_signed(k)) {
+            point[k] += (random.uniform() - 0.5) / space.stiffness(point, k);
+        } else if (at(space.kernel().bounds, k) && space.is_free(k)) {
             point[k] = log_uniform(random, space.low[k], space.high[k]);
         } else {
             point[k] *= log_uniform(random, 0.5, 2) / space.stiffness(point, k) + 1 -

@@ -33,12 +33,20 @@ TunableKernel::TunableKernel(Plan start, KernelBounds limits, std::optional<Poin
     require(bounds.empty() || bounds.size() == hyperparameters.size(), "there are ", bounds.size(),
             " bounds, but the kernel has ", hyperparameters.size(), " hyperparameters");
     bounds.resize(hyperparameters.size());
-    std::for_each(bounds.begin(), bounds.end(), check_bounds);
+    for (Index k = 0; k < size(); ++k) {
+        const std::optional<Bounds>& own = at(bounds, k);
+        if (own && is_signed(k)) {
+            require(std::isfinite(own->high - own->low) && own->low <= own->high,
+                    "the bounds of a matrix must be finite, with low <= high");
+        } else {
+            check_bounds(own);
+        }
+    }
 }
 
 bool TunableKernel::is_free(Index k) const {
     const std::optional<Bounds>& own = at(bounds, k);
-    return own ? own->low < own->high : at(hyperparameters, k).value > 0;
+    return own ? own->low < own->high : is_signed(k) || at(hyperparameters, k).value > 0;
 }
 
 double TunableKernel::clipped(Index k, double value) const {

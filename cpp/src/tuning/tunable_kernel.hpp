@@ -16,7 +16,11 @@ struct TunableKernel {
                   std::optional<Points> own_centers = std::nullopt);
 
     [[nodiscard]] Index size() const { return count_of(hyperparameters); }
-    // Tuning works on logarithms, so a zero stays unless its bounds move it.
+    [[nodiscard]] bool is_signed(Index k) const {
+        return k < size() && at(hyperparameters, k).parameter->is_signed();
+    }
+    // Tuning works on the logarithms of all but the signed ones, so a zero stays unless its bounds
+    // move it.
     [[nodiscard]] bool is_free(Index k) const;
     [[nodiscard]] double clipped(Index k, double value) const;
 

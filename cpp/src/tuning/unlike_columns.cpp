@@ -19,7 +19,7 @@ std::optional<UnlikeColumns> find_unlike_columns(const TunableKernel& kernel, co
     for (Index k = 0; k < kernel.size(); ++k) {
         const Hyperparameter& shared = at(kernel.hyperparameters, k);
         if (shared.parameter->role != Role::length_scale || shared.leaf->length_scale_count() > 1 ||
-            !kernel.is_free(k)) {
+            !shared.transforms.empty() || !kernel.is_free(k)) {
             continue;
         }
         const Vector spreads = all_spreads(shared.leaf->columns_among(x.cols));

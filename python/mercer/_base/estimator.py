@@ -160,7 +160,7 @@ class Estimator(BaseEstimator, _HidesAbsentViews):
         if version == 1:
             state = version_1.upgrade_state(state)
         if "_records" in state:
-            state["_native"] = native_of(state["_fitted_kernel"], **state.pop("_records"))
+            state["_native"] = native_of(state.get("_fitted_kernel"), **state.pop("_records"))
         # Parameters that are newer than the pickle take their defaults.
         parameters = inspect.signature(type(self)).parameters.values()
         defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
@@ -168,6 +168,11 @@ class Estimator(BaseEstimator, _HidesAbsentViews):
 
     def _resources(self) -> AbstractContextManager[_core.Resources]:
         return use_resources(self.n_jobs, self.max_memory, self.verbose)
+
+    def _require_target(self, y: Data) -> None:
+        if y is None:
+            name = type(self).__name__
+            raise ValueError(f"{name} requires y to be passed, but the target y is None")
 
     def _columns(self) -> dict[str, Any]:
         """What `describe_features` gave."""

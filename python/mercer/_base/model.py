@@ -13,12 +13,12 @@ from mercer._base.native import NativeFunction
 from mercer._base.predictor import Predictor
 from mercer._base.settings import Settings, feature_settings, given_centers
 from mercer._inputs import pairwise
-from mercer._inputs.arrays import Data
+from mercer._inputs.arrays import Array, Data
 from mercer._inputs.columns import describe_features
 from mercer._inputs.pairwise import AnyKernel
 from mercer._inputs.parameters import as_name, as_real, as_whole
 from mercer._inputs.rows import Rows
-from mercer.kernels import RBF
+from mercer.kernels import RBF, Kernel
 
 
 class KernelModel(Predictor):
@@ -33,6 +33,27 @@ class KernelModel(Predictor):
     max_iter: int | None
     random_state: Any
     precision: str
+
+    def predict_gradient(self, X: Data) -> Array:
+        """The derivatives of `predict`, or of a classifier's `decision_function`, by X.
+
+        The shape is (rows, columns), or (rows, targets, columns) where that method gives a column
+        for each target or class. At a kink of the kernel, each is the mean of the two sides'.
+        """
+        return self._solved()._gradient_at(X)
+
+    def _gradient_at(self, X: Data) -> Array:
+        points = self._new_points(X)
+        if not isinstance(self._fitted_kernel, Kernel):
+            raise ValueError(
+                "a kernel that is precomputed, or that scikit-learn computes, has no derivative by "
+                "its input; use one from mercer.kernels"
+            )
+        with self._resources() as resources:
+            values = self._native.core.gradient(points, resources)
+        rows, columns = points.shape
+        shape = (rows, columns) if self._native.flat else (rows, -1, columns)
+        return values.reshape(shape).astype(points.dtype, copy=False)
 
     def _settings(self, **own: Any) -> Settings:
         approximation = self.approximation
@@ -50,11 +71,6 @@ class KernelModel(Predictor):
             "max_iter": None if self.max_iter is None else as_whole(self.max_iter, "max_iter"),
             **own,
         }
-
-    def _require_target(self, y: Data) -> None:
-        if y is None:
-            name = type(self).__name__
-            raise ValueError(f"{name} requires y to be passed, but the target y is None")
 
     def _describe(self, X: Data, rows: Rows) -> dict[str, Any]:
         """The fitted attributes that come from the data alone."""

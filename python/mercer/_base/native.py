@@ -27,7 +27,7 @@ _RESTORING = DEFAULT_RESOURCES.on_one_thread()
 
 
 class Native(ABC, Generic[Core]):
-    def __init__(self, kernel: AnyKernel, record: Record, core: Core | None = None) -> None:
+    def __init__(self, kernel: Any, record: Record, core: Core | None = None) -> None:
         self.kernel, self.type, self._core = kernel, record[0], core
         self.fields = {name: _read_only(v) for name, v in record[1].items() if v is not None}
 
@@ -174,7 +174,19 @@ class NativeProcess(NativeFunction):
         return super().records() | {"process": ("process", self.rest)}
 
 
-def native_of(kernel: AnyKernel, model: Record, process: Record | None = None) -> Any:
+class NativeTable(Native[_core.TabularModel]):
+    """A tabular model. Its members' kernels are in its record."""
+
+    def for_core(self) -> Record:
+        return self.type, self.fields
+
+    def _restore(self) -> _core.TabularModel:
+        return _core.restore_tabular(self.for_core(), _RESTORING)
+
+
+def native_of(kernel: Any, model: Record, process: Record | None = None) -> Any:
+    if model[0] == "tabular":
+        return NativeTable(kernel, model)
     if process is not None:
         return NativeProcess(kernel, model, process)
     return (NativeFunction if model[0] == "function" else NativeFeatures)(kernel, model)

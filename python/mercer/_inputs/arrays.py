@@ -39,13 +39,26 @@ def as_points(value: Data, name: str) -> Any:
     if is_ready(value) and value.size:
         return value
     points = _nonempty(as_floats(value, name), name)
-    if points.ndim != 2:
+    require_two_axes(points.shape, name)
+    return points
+
+
+def require_two_axes(shape: tuple[int, ...], name: str) -> None:
+    if len(shape) != 2:
         raise ValueError(
-            f"{name} must be 2-D, with one point in each row, but has shape {points.shape}. "
+            f"{name} must be 2-D, with one point in each row, but has shape {shape}. "
             f"Reshape your data: {name}.reshape(-1, 1) for a single feature, or "
             f"{name}.reshape(1, -1) for a single point."
         )
-    return points
+
+
+def require_entries(shape: tuple[int, ...], name: str) -> None:
+    for size, what in zip(shape, ("sample", "feature"), strict=False):
+        if size == 0:  # in the words that scikit-learn's estimator checks require
+            raise ValueError(
+                f"{name} is not usable: it has 0 {what}(s) (shape={shape}) while a minimum "
+                "of 1 is required."
+            )
 
 
 def as_columns(
@@ -128,12 +141,7 @@ def as_floats(value: Data, name: str, *, factors: bool = False) -> Any:
 
 
 def _nonempty(array: Any, name: str) -> Any:
-    for size, what in zip(array.shape, ("sample", "feature"), strict=False):
-        if size == 0:  # in the words that scikit-learn's estimator checks require
-            raise ValueError(
-                f"{name} is not usable: it has 0 {what}(s) (shape={array.shape}) while a minimum "
-                "of 1 is required."
-            )
+    require_entries(array.shape, name)
     return array
 
 

@@ -19,7 +19,7 @@ _MOST_LISTED = 5
 
 def describe_features(X: Data, points: Any) -> dict[str, Any]:
     """The fitted attributes that record X's columns. `points` is X after conversion."""
-    names = _feature_names(X)
+    names = feature_names(X)
     return {
         **({} if names is None else {"feature_names_in_": names}),
         "n_features_in_": points.shape[1],
@@ -28,7 +28,7 @@ def describe_features(X: Data, points: Any) -> dict[str, Any]:
 
 def require_fitted_features(estimator: Any, X: Data, points: Any) -> None:
     kind = type(estimator).__name__
-    fitted, names = getattr(estimator, "feature_names_in_", None), _feature_names(X)
+    fitted, names = getattr(estimator, "feature_names_in_", None), feature_names(X)
     if fitted is None:
         if names is not None:
             warn_caller(f"X has feature names, but {kind} was fitted without feature names")
@@ -69,7 +69,7 @@ def _are_text(labels: list[Any]) -> bool:
     return any(type(label) is str for label in labels)
 
 
-def _feature_names(X: Data) -> Array | None:
+def feature_names(X: Data) -> Array | None:
     labels = column_labels(X)
     if labels is None or not _are_text(labels):
         return None

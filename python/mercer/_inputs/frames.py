@@ -30,6 +30,15 @@ def columns_of(frame: Any) -> Iterator[NDArray[Any]]:
     return map(_values, _wrapped(frame).iter_columns())
 
 
+def typed_columns(frame: Any, positions: list[int]) -> Iterator[tuple[NDArray[Any], bool]]:
+    """Some columns, each with whether it is declared categorical. Dates with a zone are in UTC."""
+    columns = list(_wrapped(frame).iter_columns())
+    for series in (columns[j] for j in positions):
+        if getattr(series.dtype, "time_zone", None):
+            series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        yield _values(series), series.dtype in (nw.Categorical, nw.Enum)
+
+
 def without_copy(frame: Any) -> Any:
     """The frame's entries if it already holds them as one matrix, dense or sparse; else None."""
     if not _is_a(frame, "pandas", "DataFrame"):

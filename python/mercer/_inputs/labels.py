@@ -31,6 +31,10 @@ def encode(y: Data) -> tuple[Array, Array]:
     return classes, numbers.astype(np.float64)
 
 
+def as_text(label: object) -> str:
+    return label.decode(errors="replace") if isinstance(label, bytes) else str(label)
+
+
 def class_factors(class_weight: object, classes: Array) -> list[dict[str, float]]:
     """Each has a class's position as its label. There are none for None and "balanced"."""
     if class_weight is None or (isinstance(class_weight, str) and class_weight == "balanced"):

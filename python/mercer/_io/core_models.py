@@ -10,6 +10,7 @@ from mercer._base.native import flattened, native_of
 from mercer._features import transformer_attributes
 from mercer._inputs import pairwise
 from mercer._io.objects import ESTIMATORS
+from mercer._tabular import tabular_attributes
 from mercer.kernels import Kernel
 from mercer.kernels._records import kernel_of
 
@@ -22,6 +23,8 @@ def estimator_of(root: dict[str, Any]) -> Any:
             f"it holds a {root['kind']}, which this mercer does not know; a newer one may"
         )
     kind, model = _KINDS[root["kind"]], root["model"]
+    if model[0] == "tabular":
+        return _tabular_estimator(kind, root)
     kernel = dict(pairwise.PRECOMPUTED) if root.get("kernel") is None else kernel_of(root["kernel"])
     parameters: dict[str, Any] = {
         "kernel": "precomputed" if root.get("kernel") is None else kernel_of(root["kernel"])
@@ -54,6 +57,21 @@ def estimator_of(root: dict[str, Any]) -> Any:
         )
     names = inspect.signature(kind).parameters
     estimator = kind(**{name: value for name, value in parameters.items() if name in names})
+    estimator._replace_fit(fitted)
+    return estimator
+
+
+def _tabular_estimator(kind: Any, root: dict[str, Any]) -> Any:
+    fields = root["model"][1]
+    fitted = tabular_attributes(native_of(None, root["model"])) | {
+        "n_features_in_": len(fields["columns"])
+    }
+    for name, texts in (
+        ("feature_names_in_", root["feature_names"]),
+        ("classes_", fields["labels"]),
+    ):
+        fitted |= {name: np.array(texts, object)} if texts else {}
+    estimator = kind()
     estimator._replace_fit(fitted)
     return estimator
 

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from sklearn import model_selection
-from sklearn.preprocessing import StandardScaler
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch
 
 from mercer import kernels
@@ -23,9 +24,11 @@ from mercer._classifier_cv import KernelClassifierCV
 from mercer._features import Nystrom, PolynomialMap, RandomFeatures
 from mercer._gaussian_process import GaussianProcess
 from mercer._inputs import frames
+from mercer._io import steps
 from mercer._ridge import KernelRidge
 from mercer._ridge_cv import KernelRidgeCV
 from mercer._robust import KernelRegressor
+from mercer._tabular import TabularClassifier, TabularRegressor
 
 
 class Record(NamedTuple):
@@ -43,7 +46,8 @@ def _by_name(*classes: type) -> dict[str, Any]:
 
 ESTIMATORS = _by_name(
     KernelRidge, KernelRidgeCV, GaussianProcess, KernelRegressor, KernelClassifier,
-    KernelClassifierCV, Nystrom, RandomFeatures, PolynomialMap,
+    KernelClassifierCV, Nystrom, RandomFeatures, PolynomialMap, TabularRegressor,
+    TabularClassifier,
 )  # fmt: skip
 _KERNELS = {
     n: getattr(kernels, n) for n in kernels.__all__ if n not in ("Kernel", "Series", "Custom")
@@ -66,9 +70,9 @@ _FROM_TEXT: dict[type, Callable[[str], object]] = {
     date: date.fromisoformat,
     datetime: datetime.fromisoformat,
 }
-_SCALER_STATE = (
-    "copy", "with_mean", "with_std", "mean_", "var_", "scale_", "n_samples_seen_",
-    "n_features_in_", "feature_names_in_", "_sklearn_output_config",
+_WRAPPER_STATE = (
+    "regressor", "transformer", "check_inverse", "regressor_", "transformer_", "_training_dim",
+    "feature_names_in_",
 )  # fmt: skip
 
 
@@ -129,11 +133,15 @@ def _fields_of(value: Any) -> dict[str, Any]:
     if _KERNELS.get(name) is kind:
         # These become plain numbers and lists of them, however they were given.
         return {
-            key: item if key in ("k1", "k2", "bounds") else _as_numbers(item)
+            key: item if key in ("k1", "k2", "kernel", "bounds") else _as_numbers(item)
             for key, item in value.get_params(deep=False).items()
         }
-    if kind is StandardScaler:
-        return {key: vars(value)[key] for key in _SCALER_STATE if key in vars(value)}
+    if steps.STEPS.get(name) is kind:
+        return steps.state_of(value)
+    if kind is Pipeline:
+        return {"steps": [tuple(step) for step in value.steps], "verbose": value.verbose}
+    if kind is TransformedTargetRegressor:
+        return {key: vars(value)[key] for key in _WRAPPER_STATE if key in vars(value)}
     if _SPLITTERS.get(name) is kind:
         given = getattr(value, "cvargs", {}) | vars(value)
         return {key: given[key] for key in inspect.signature(kind).parameters}
@@ -145,6 +153,8 @@ def _fields_of(value: Any) -> dict[str, Any]:
 
 
 def _as_numbers(value: Any) -> Any:
+    if np.ndim(value) > 1:
+        return np.asarray(value, np.float64)
     if np.ndim(value):
         return [_as_numbers(item) for item in value]
     return value if value is None or isinstance(value, int | np.integer) else float(value)
@@ -170,6 +180,8 @@ def _build(name: str, fields: dict[str, Any]) -> Any:
         return estimator
     if kind := (_KERNELS | _SPLITTERS | _by_name(Bunch, dict, Fraction)).get(name):
         return kind(**fields)
+    if kind := steps.STEPS.get(name):
+        return steps.with_state(kind, fields)
     if kind := _by_name(*_FROM_TEXT).get(name):
         return _FROM_TEXT[kind](fields["text"])
     match name:
@@ -188,10 +200,12 @@ def _build(name: str, fields: dict[str, Any]) -> Any:
             matrix = getattr(sparse, name)(parts, shape=fields["shape"])
             matrix.check_format()
             return matrix
-        case "StandardScaler":
-            scaler = StandardScaler()
-            vars(scaler).update({key: fields[key] for key in _SCALER_STATE if key in fields})
-            return scaler
+        case "Pipeline":
+            return Pipeline(fields["steps"], verbose=fields["verbose"])
+        case "TransformedTargetRegressor":
+            wrapper = TransformedTargetRegressor()
+            vars(wrapper).update({key: fields[key] for key in _WRAPPER_STATE if key in fields})
+            return wrapper
         case "Generator":
             return np.random.Generator(_bit_generator(fields["state"]))
         case "RandomState":

@@ -10,6 +10,7 @@ from mercer.kernels._custom import Custom
 from mercer.kernels._nonstationary import ArcCosine, Linear, Min, Polynomial
 from mercer.kernels._series import FourierSeries, Series
 from mercer.kernels._stationary import RBF, Laplacian, Matern, Periodic, RationalQuadratic
+from mercer.kernels._transformed import Transformed
 
 __all__ = [
     "RBF",
@@ -28,4 +29,5 @@ __all__ = [
     "RationalQuadratic",
     "Series",
     "Sum",
+    "Transformed",
 ]

@@ -189,11 +189,14 @@ class ColumnKernel(_Leaf):
     columns: ArrayLike | None
 
     def _build(self) -> _core.Kernel:
-        kernel = super()._build()
-        if self.columns is None:
-            return kernel
-        items = as_items(self.columns, "columns")
-        return kernel.on_columns([as_whole(item, "a position in columns") for item in items])
+        return on_columns(super()._build(), self.columns)
+
+
+def on_columns(kernel: _core.Kernel, columns: ArrayLike | None) -> _core.Kernel:
+    if columns is None:
+        return kernel
+    items = as_items(columns, "columns")
+    return kernel.on_columns([as_whole(item, "a position in columns") for item in items])
 
 
 class Constant(_Leaf):

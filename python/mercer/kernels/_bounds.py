@@ -37,15 +37,19 @@ def tunables_of(parameters: dict[Parameter, Any], bounds: Bounds) -> list[Tunabl
         if name not in tuned:
             raise ValueError(f"bounds names {name!r}, but this kernel tunes {tuned}")
     tunables: list[Tunable] = []
-    for (name, *_), given in parameters.items():
+    for (name, role, *_), given in parameters.items():
         values = as_reals(given, name)
         names = [f"{name}[{i}]" for i in range(len(values))] if np.ndim(given) else [name]
-        limits = as_limits((bounds or {}).get(name), values, f"bounds[{name!r}]")
+        limits = as_limits(
+            (bounds or {}).get(name), values, f"bounds[{name!r}]", role == "matrix_entry"
+        )
         tunables += map(Tunable, names, values, limits)
     return tunables
 
 
-def as_limits(given: Any, values: list[float], name: str) -> list[tuple[float, float] | None]:
+def as_limits(
+    given: Any, values: list[float], name: str, signed: bool = False
+) -> list[tuple[float, float] | None]:
     """From None, "fixed", one pair, or a pair for each value."""
     if given is None:
         return [None] * len(values)
@@ -58,6 +62,7 @@ def as_limits(given: Any, values: list[float], name: str) -> list[tuple[float, f
         )
     ends = as_reals(np.broadcast_to(pairs, (len(values), 2)).ravel(), name)
     limits = list(zip(ends[::2], ends[1::2], strict=True))
-    if not all(0 < low <= high < math.inf for low, high in limits):
-        raise ValueError(f"{name} must be finite, with 0 < low <= high, got {given!r}")
+    least, rule = (-math.inf, "low <= high") if signed else (0, "0 < low <= high")
+    if not all(least < low <= high < math.inf for low, high in limits):
+        raise ValueError(f"{name} must be finite, with {rule}, got {given!r}")
     return [*limits]

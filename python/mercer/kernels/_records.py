@@ -17,6 +17,9 @@ def kernel_of(record: tuple[str, dict[str, Any]]) -> Kernel:
     if kind in ("sum", "product"):
         pair = kernels.Sum if kind == "sum" else kernels.Product
         return pair(kernel_of(fields["left"]), kernel_of(fields["right"]))
+    if kind == "transformed":
+        inner = kernel_of(fields["kernel"])
+        return kernels.Transformed(inner, fields["matrix"].copy(), columns=fields["columns"])
     if kind not in _FAMILIES:
         raise ValueError(f"it holds a {kind}, which this mercer does not know; a newer one may")
     family = _FAMILIES[kind]

@@ -1,20 +1,13 @@
 """A band that holds one fixed function of bounded norm, at every point and in every round."""
 
 import math
-from typing import NamedTuple
 
+from mercer._base.band import Band
 from mercer._gaussian_process import GaussianProcess
-from mercer._inputs.arrays import Array, Data, as_points, plain_vector
+from mercer._inputs.arrays import Data, as_points, plain_vector
 from mercer._inputs.parameters import as_finite, as_positive
 from mercer.kernels import Kernel
 from mercer.rkhs._information import information_gain
-
-
-class Band(NamedTuple):
-    """What `confidence_band` gives: a `lower` and an `upper` bound on f, for each row of Z."""
-
-    lower: Array
-    upper: Array
 
 
 def confidence_width(

@@ -18,6 +18,10 @@ using ScalarFor =
 template <class... Inputs>
 using MatrixFor = Eigen::Matrix<ScalarFor<Inputs...>, Eigen::Dynamic, Eigen::Dynamic>;
 
+// Derivatives by the input, with a row for each point. Each target in turn has a column for each
+// column of X.
+using Gradients = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
 }  // namespace mercer
 
 namespace mercer::detail {

@@ -44,6 +44,14 @@ class ExactPosterior final : public FactoredPosterior {
         return cache().so_far(team);
     }
 
+    // The ridge fits then use the factor, which a few points of a large process do not repay.
+    void variance_gradient(Team& team, const Points& z, double* out) const override {
+        if (factor_size() <= std::max(most_rows_factored_at_once, 64 * z.size())) {
+            static_cast<void>(factor(team));
+        }
+        Posterior::variance_gradient(team, z, out);
+    }
+
   protected:
     [[nodiscard]] double factor_bytes() const {
         return least_exact_bytes(Solver::cholesky, points().size(), problem().targets.cols());

@@ -51,6 +51,23 @@ class FeaturePosterior final : public FactoredPosterior {
     }
 
   protected:
+    Fit explained_covariance(Team& team, const Points& z) const override {
+        Matrix phi(features_.n_components, z.size());
+        transform(team, features_, z.gathered(), writable(phi).transposed());
+        phi.conservativeResize(features_.width, z.size());
+        Fit fit(plan(), RidgeSolution::zero(z.size()));
+        fit.coef = -noise() * mercer::solve(team, factor(team)->l, Inverse::of_matrix, phi);
+        if (subtracts_from_prior()) {
+            fit.coef += phi;
+        }
+        use_feature_weights(team, map_, fit);
+        return fit;
+    }
+
+    double explained_bytes() const override {
+        return times(8, features_.n_components, sizeof(double));
+    }
+
     Index factor_size() const override { return features_.width; }
     double factor_flops() const override {
         return direct_strategy({features_, points()}, problem()).flops;

@@ -1,0 +1,76 @@
+"""A kernel after a linear map of its input."""
+
+import copy
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mercer import _core
+from mercer._inputs.arrays import Array, plain_points
+from mercer.kernels._base import Kernel, on_columns
+from mercer.kernels._bounds import Bounds, Parameter, Tunable, tunables_of
+
+_MATRIX = Parameter("matrix", "matrix_entry", whole=False, many=True)
+
+
+class Transformed(Kernel):
+    """kernel(A x, A z), for a matrix A.
+
+    Under a kernel of distances that gives the full (Mahalanobis) metric A'A. A matrix with fewer
+    rows than columns gives a metric of low rank. Tuning changes every entry of A.
+
+    >>> from mercer.kernels import RBF
+    >>> along_the_diagonal = Transformed(RBF(), [[1.0, 1.0]])
+    >>> along_the_diagonal([[0.0, 0.0]], [[1.0, -1.0]])
+    array([[1.]])
+
+    Parameters
+    ----------
+    kernel : Kernel
+        It sees a feature for each row of the matrix.
+    matrix : array of shape (n_outputs, n_features)
+        It has a column for each feature that this kernel acts on.
+    columns, bounds
+        As in `Kernel`. The limits of the matrix's entries may have either sign.
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        matrix: ArrayLike,
+        *,
+        columns: ArrayLike | None = None,
+        bounds: Bounds = None,
+    ) -> None:
+        self.kernel = kernel
+        self.matrix = matrix
+        self.columns = columns
+        self.bounds = bounds
+        self._build()
+
+    def _parts(self) -> tuple[Kernel, Array]:
+        if not isinstance(self.kernel, Kernel):
+            raise TypeError(f"kernel must be a kernel from mercer.kernels, got {self.kernel!r}")
+        return self.kernel, plain_points(self.matrix, "matrix")
+
+    def _build(self) -> _core.Kernel:
+        inner, matrix = self._parts()
+        if self.bounds is not None:
+            tunables_of({_MATRIX: matrix.ravel()}, self.bounds)
+        return on_columns(inner._build().transformed(matrix), self.columns)
+
+    def _tunables(self) -> list[Tunable]:
+        inner, matrix = self._parts()
+        entries = tunables_of({_MATRIX: matrix.ravel()}, self.bounds)
+        return [each._replace(name=f"kernel__{each.name}") for each in inner._tunables()] + [
+            each._replace(name=f"matrix[{i}, {j}]")
+            for each, (i, j) in zip(entries, np.ndindex(matrix.shape), strict=True)
+        ]
+
+    def _with_values(self, values: Iterator[float]) -> Kernel:
+        inner, matrix = self._parts()
+        changed = copy.copy(self)
+        changed.kernel = inner._with_values(values)
+        changed.matrix = np.fromiter(values, float, matrix.size).reshape(matrix.shape)
+        return changed
