@@ -4,7 +4,7 @@ from decimal import Decimal, localcontext
 from fractions import Fraction
 
 import numpy as np
-from scipy.special import entr
+from scipy.special import entr, gamma, kv
 
 from mercer import kernels
 
@@ -62,6 +62,9 @@ def _stationary(kernel, differences):
             sines = np.sin(np.pi * differences / kernel.period) / kernel.length_scale
             return np.exp(-2 * (sines**2).sum(axis=2))
     s = p * np.sqrt(2 * kernel.nu)
+    if (nu := kernel.nu) not in (0.5, 1.5, 2.5):
+        s = np.maximum(s, 1e-30)
+        return 2 ** (1 - nu) * s**nu * kv(nu, s) / gamma(nu)
     return {0.5: 1, 1.5: 1 + s, 2.5: 1 + s + s**2 / 3}[kernel.nu] * np.exp(-s)
 
 

@@ -161,7 +161,7 @@ CALLS = {
         KernelRidge(kernel=RBF()).fit(rows(20), rows(20, 10)), "predict_gradient", rows(150_000)
     ),
     "TabularRegressor": lambda: fit(mercer.TabularRegressor(0.04), *wave(2800)),
-    "TabularClassifier": lambda: fit(mercer.TabularClassifier(0.01), *classes(60_000, 3)),
+    "TabularClassifier": lambda: fit(mercer.TabularClassifier(0.01), *classes(40_000, 3)),
     "Nystrom": lambda: fit(Nystrom(RBF(0.1), n_components=1800), rows(2000)),
     "RandomFeatures": lambda: fit(RandomFeatures(RBF(), n_components=8000), rows(5, 500)),
     "PolynomialMap": lambda: method(PolynomialMap(4).fit(rows(5)), "transform", rows(70_000)),

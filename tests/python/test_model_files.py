@@ -386,7 +386,8 @@ def assert_folder_predicts(folder, expected, atol):
         found = answers(model, np.array([values[:width]], float))
         if is_classifier(model):
             assert str(found["predict"][0]) == values.pop()
-        main = next(found[m] for m in ("decision_function", "predict", "transform") if m in found)
+        methods = "decision_function", "predict_proba", "predict", "transform"
+        main = next(found[method] for method in methods if method in found)
         actual = np.r_[main.ravel(), np.ravel(found.get("variance", []))[:1] ** 2]
         assert_allclose(actual, np.array(values[width:], float), 1e-15, atol, err_msg=stem)
 

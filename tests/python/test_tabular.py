@@ -182,6 +182,12 @@ def test_many_rows_at_few_points_give_their_means(rng):
     assert model.summary_.error == pytest.approx(1, abs=0.04)
 
 
+def test_outliers_that_spoil_a_fit_are_named(rng):
+    X = rng.normal(size=(600, 2))
+    with pytest.warns(UserWarning, match="variance of y is in 3 of its rows. Correct or drop"):
+        TabularRegressor(0.1, random_state=0).fit(X, X[:, 0] + 1e4 * (np.arange(600) < 3))
+
+
 def test_a_fit_that_learns_nothing_warns(rng):
     with pytest.warns(UserWarning, match="no better than the mean"):
         model = TabularRegressor(0.2, random_state=0).fit(

@@ -125,12 +125,22 @@ class TabularFit {
         const double after = held_weights_.dot((held_values_ - y).rowwise().squaredNorm());
         if (rows_.tuning < rows_.size() && before > 0 &&
             after >= before * (1 - rows_gained_by_chance / as_double(rows_.held_out))) {
-            model_.summary.warnings.push_back(
-                text("On the held-out rows the model is no better than ",
-                     model_.is_classifier() ? "the commonest class" : "the mean",
-                     ". Check that the rows of X and y are in the same order, or add columns that "
-                     "say more about y."));
+            model_.summary.warnings.push_back(text(
+                "On the held-out rows the model is no better than ",
+                model_.is_classifier() ? "the commonest class" : "the mean", ". ", likely_cure()));
         }
+    }
+
+    [[nodiscard]] std::string likely_cure() const {
+        Vector squares = rows_.weights.cwiseProduct(targets_.rowwise().squaredNorm());
+        const Index few = ceil_div(squares.size(), 200);
+        std::nth_element(squares.begin(), squares.end() - few, squares.end());
+        if (!model_.is_classifier() && squares.tail(few).sum() > squares.sum() / 2) {
+            return text("Most of the variance of y is in ", few,
+                        " of its rows. Correct or drop any outliers, or fit the logarithm of y.");
+        }
+        return "Check that the rows of X and y are in the same order, or add columns that say more "
+               "about y.";
     }
 
     [[nodiscard]] Matrix predictions(const Matrix& values) const {

@@ -12,6 +12,8 @@
 namespace mercer {
 namespace {
 
+constexpr double bytes_per_model = 4000;  // A Model takes so much beside its rows.
+
 // Even the heaviest row keeps enough noise for the system to be factored.
 double alpha_for(const LearntKernel& learnt, const Vector& weights, const Plan& plan, Team& team,
                  const Points& x) {
@@ -81,9 +83,11 @@ FittedMember fit_member(Team& team, const LearntKernel& learnt, const MemberData
     const double margin = n > most_rows ? 0.4 : 0;
     const auto most_own = static_cast<Index>(as_double(most_rows) / (1 + margin));
     team.budget()
-        .reserve((1 + margin) * (plan->source_bytes(n) +
-                                 times(n, points.rows() + 2 * data.targets.cols(), sizeof(double))),
-                 "Keeping the members", "Fit fewer rows")
+        .reserve(
+            (1 + margin) * (plan->source_bytes(n) +
+                            times(n, points.rows() + 2 * data.targets.cols(), sizeof(double))) +
+                times(2 * ceil_div(n, most_own), plan->source_bytes(1) + bytes_per_model),
+            "Keeping the members", "Fit fewer rows")
         .keep();
     const auto reserved = team.budget().reserve(times(n, points.rows() + 8, sizeof(double)),
                                                 "Fitting a member", "Fit fewer rows");

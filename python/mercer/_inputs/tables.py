@@ -75,7 +75,7 @@ def _column(name: str, place: str, entries: Array, declared: bool) -> Column:
     except TypeError as error:
         raise _not_a_cell(place, str(error)) from None
     cells = [_cell(entry, place, declared) for entry in positions]
-    kinds = {kind for kind, _ in cells} - {None}
+    kinds = {kind for kind, _ in cells if kind is not None}
     if ColumnKind.dates in kinds and len(kinds) > 1:
         raise ValueError(f"{place} mixes dates with other entries; convert them all to dates")
     if ColumnKind.text not in kinds and (not declared or ColumnKind.dates in kinds):

@@ -4,7 +4,8 @@
 and `verbose` mean what they do there.
 """
 
-from mercer.rkhs._confidence import Band, confidence_band, confidence_width
+from mercer._base.band import Band
+from mercer.rkhs._confidence import confidence_band, confidence_width
 from mercer.rkhs._definiteness import Definiteness, check_positive_definite
 from mercer.rkhs._fourier import fourier_norm
 from mercer.rkhs._function import Function, interpolate
