@@ -59,6 +59,27 @@ def test_large_spectrum(compare: Comparison) -> None:
     assert outcome.answer < 1e-6
 
 
+def bowls_that_fail() -> Work:
+    def fragile(x: Array) -> float:
+        return np.nan if x[0] > 0.75 else float(((x - [0.6, 0.3]) ** 2).sum())
+
+    def run(seed: int) -> float:
+        return mercer.bandit.minimize(
+            fragile, [(0, 1)] * 2, 30, on_failure="avoid", random_state=seed
+        ).fun
+
+    return Work(lambda: [run(seed) for seed in range(10)], np.array)
+
+
+def test_failures(compare: Comparison) -> None:
+    bests = compare.measure(bowls_that_fail).answer
+    compare.note(
+        "A bowl that fails on a quarter of its box, 30 calls: "
+        f"median best {np.median(bests):.0e}, worst {bests.max():.0e}."
+    )
+    assert np.median(bests) < 1e-5
+
+
 def branin(x: Array) -> float:
     valley = x[1] - 5.1 * (x[0] / (2 * np.pi)) ** 2 + 5 * x[0] / np.pi - 6
     return float(valley**2 + 10 * (1 - 1 / (8 * np.pi)) * np.cos(x[0]) + 10)

@@ -206,17 +206,18 @@ class GaussianProcess(Regressor, ShowsKernel):
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
-        fitted = self._snapshot()
-        points = fitted._new_points(X)
-
-        def extend(process: _core.Process, resources: _core.Resources) -> _core.Process:
-            more = self._rows(points, y, sample_weight, resources)
-            return process.extended(more, resources)
-
-        changed = fitted._changed(extend)
+        changed = self._snapshot()._extended(X, y, sample_weight)
         _warn_about(changed["_native"])
         self._replace_fit(changed)
         return self
+
+    def _extended(self, X: Data, y: Data, sample_weight: Data) -> dict[str, Any]:
+        points = self._new_points(X)
+
+        def extend(process: _core.Process, resources: _core.Resources) -> _core.Process:
+            return process.extended(self._rows(points, y, sample_weight, resources), resources)
+
+        return self._changed(extend)
 
     def predict(
         self,

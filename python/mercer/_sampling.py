@@ -53,6 +53,16 @@ class SampledFunctions(Versioned):
             warn_about_float32(self._mean._coarse_targets, self._mean.intercept_)
         return values.astype(points.dtype, copy=False)
 
+    def _gradient_of_only_draw(self, x: Array) -> Array:
+        """For one draw of one target, at float64 rows."""
+        with self._mean._resources() as resources:
+            mean, *terms = (
+                part._native.core.gradient(x, resources)
+                for part in (self._mean, self._update, *self._priors)
+            )
+        gradient: Array = mean + self._scales * np.sum(terms, axis=0)
+        return gradient
+
 
 def draw_terms(
     mean: Predictor,

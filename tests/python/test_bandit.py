@@ -5,11 +5,13 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, stats
+from scipy.spatial.distance import pdist
 
 from mercer import bandit, rkhs
 from mercer.bandit import Optimizer
 from mercer.bandit._acquisitions import log_normal_excess
-from mercer.kernels import RBF, Matern, Min
+from mercer.kernels import RBF, Custom, Matern, Min
+from oracles import central_differences
 
 ACQUISITIONS = ["ucb", "thompson", "ei"]
 BOX = [(-1, 2), (100, 300)]
@@ -129,6 +131,93 @@ def test_a_bad_result_is_refused_and_the_history_survives():
     assert list(failure.value.optimizer.history.y) == [3, 2]
 
 
+@pytest.mark.parametrize("acquisition", ACQUISITIONS)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_acquisitions_gradients_match_their_differences(acquisition, sign, rng):
+    fixed = {"kernel": Matern([1, 70], nu=2.5), "noise": 0.01, "optimize": False}
+    optimizer = Optimizer(BOX, acquisition, maximize=sign > 0, random_state=0, **fixed).run(bowl, 7)
+    score = optimizer._score(optimizer._belief(tuple(optimizer.ask(2))))
+    X = rng.uniform(*np.transpose(BOX), (9, 2))
+    values, gradients = score.with_gradients(X)
+    assert_array_equal(values, score.values(X))
+    assert_allclose(gradients, central_differences(score.values, X, 1e-5), rtol=1e-5, atol=1e-7)
+
+
+def test_a_kernel_with_no_derivative_is_climbed_by_differences():
+    fixed = {"noise": 1e-6, "optimize": False, "random_state": 0}
+    own, built_in = (
+        bandit.minimize(waves, [(0, 1)], 6, kernel=kernel, **fixed).history.X
+        for kernel in (Custom(lambda A, B: RBF(0.1)(A, B)), RBF(0.1))
+    )
+    assert_allclose(own, built_in, atol=1e-4)
+
+
+@pytest.mark.parametrize("acquisition", ACQUISITIONS)
+def test_batches_are_spread_out_and_find_the_least_value(acquisition):
+    optimizer = Optimizer(BOX, acquisition, maximize=False, random_state=0)
+    for _ in range(7):
+        batch = np.r_[optimizer.ask(3), optimizer.ask(1)]
+        assert_array_equal(optimizer.pending, batch)
+        assert pdist(batch / [3, 200]).min() > 1e-4
+        optimizer.tell(batch, bowl(batch.T))
+    assert optimizer.fun < 1e-4
+
+
+def test_a_rounded_result_or_a_failure_settles_a_pending_point():
+    optimizer = Optimizer(BOX, random_state=0)
+    first, second, third = optimizer.ask(3)
+    optimizer.ask()
+    optimizer.tell(first.round(2), 1.0)
+    optimizer.fail(third)
+    twin = pickle.loads(pickle.dumps(optimizer))
+    assert_array_equal(twin.pending, [second])
+    assert_array_equal(twin.failures, [third])
+    with pytest.raises(ValueError, match="n must be"):
+        optimizer.ask(0)
+    with pytest.raises(ValueError, match="within the bounds"):
+        optimizer.fail([0, 0])
+
+
+@pytest.mark.parametrize("fails", [lambda x: x[0] > 1.25, lambda x: x[0] < 0.2 and x[1] < 220])
+def test_failures_steer_the_search_and_leave_the_model_alone(fails):
+    def fragile(x):
+        return 1 / 0 if fails(x) else bowl(x)
+
+    runs = [bandit.minimize(fragile, BOX, 30, on_failure="avoid", random_state=s) for s in range(3)]
+    assert np.median([run.fun for run in runs]) < 1e-5
+    for run in runs:
+        assert len(run.failures) + len(run.history.y) == 30
+        assert 0 < len(run.failures) <= 8
+        assert_array_equal(run.model.X_fit_, run.history.X)
+
+
+def test_a_function_that_always_fails_is_an_error_with_its_cause():
+    with pytest.raises(RuntimeError, match="every call") as failure:
+        bandit.minimize(lambda _: 1 / 0, BOX, 3, on_failure="avoid")
+    assert isinstance(failure.value.__cause__, ZeroDivisionError)
+    with pytest.raises(ZeroDivisionError):
+        bandit.minimize(lambda _: 1 / 0, BOX, 3)
+
+
+@pytest.mark.parametrize("acquisition", ACQUISITIONS)
+@pytest.mark.parametrize(
+    "domain", [{"candidates": GRID}, {"bounds": [(0, 1)]}], ids=["grid", "box"]
+)
+def test_a_rough_function_without_noise_is_never_asked_twice(acquisition, domain):
+    def rough(x):
+        return 3 * x[0] + np.sin(1e4 * x[0] ** 2) / 4
+
+    result = bandit.maximize(rough, n_calls=20, acquisition=acquisition, random_state=0, **domain)
+    assert np.diff(np.sort(result.history.X[:, 0])).min() > 1e-6
+
+
+def test_noisy_candidates_are_asked_again_once_the_noise_shows(rng):
+    result = bandit.maximize(
+        lambda x: x[0] + 0.05 * rng.normal(), None, 25, candidates=GRID[::25], random_state=0
+    )
+    assert (result.history.X[10:] == 1).mean() > 0.8
+
+
 def test_constant_values_and_repeated_points():
     result = bandit.maximize(lambda _: 5.0, BOX, 9, acquisition="ei", random_state=0)
     assert len(np.unique(result.history.X, axis=0)) == 9
@@ -167,6 +256,7 @@ def test_columns_must_keep_their_order():
         ({"kernel": RBF([1, 2, 3])}, "length_scale"),
         ({"kernel": Min(columns=[1]), "acquisition": "thompson"}, "random features"),
         ({"n_jobs": 0}, "n_jobs"),
+        ({"on_failure": "skip"}, "on_failure must be one of"),
     ],
 )
 def test_bad_settings_are_refused_before_any_evaluation(settings, words):

@@ -1,23 +1,24 @@
 """Where the optimiser may look, and how it finds the best score there."""
 
-import itertools
-from collections.abc import Callable, Iterable
-
 import numpy as np
 from scipy import optimize
 from scipy.stats import qmc
 
 from mercer._inputs import sparse_rows
 from mercer._inputs.arrays import Array, Data, finite_points, plain_points
-
-Score = Callable[[Array], Array]
+from mercer.bandit._acquisitions import Score
+from mercer.bandit._exclusions import Exclusions
 
 _SCANNED = 2000
 _CLIMBS = 5
 _DIFFERENCE = 1e-5  # of each side
+# A climb may end at an excluded point, so these shares of its way are considered too.
+_SHARES_OF_THE_WAY = np.array([1, 0.99, 0.9, 0.75, 0.5, 0.25, 0])
 
 
 class Box:
+    resolution = 1e-6  # Points that are nearer than this share of each side are the same.
+
     def __init__(self, bounds: Data, random: np.random.Generator) -> None:
         pairs = np.asarray(bounds, dtype=object)
         if pairs.ndim != 2 or pairs.shape[1] != 2:
@@ -44,7 +45,7 @@ class Box:
         return self._place(sequence.random_base2(self._spread.bit_length())[self._spread - 1])
 
     def best(
-        self, score: Score, leaders: Array, known: Array, random: np.random.Generator
+        self, score: Score, leaders: Array, excluded: Exclusions, random: np.random.Generator
     ) -> Array:
         """Scans the box and the surroundings of the leading points, then climbs from the best."""
         width = len(self.sides)
@@ -53,24 +54,20 @@ class Box:
         ]
         near += random.normal(size=near.shape) * 10 ** random.uniform(-3, -1, (len(near), 1))
         groups = random.random((_SCANNED, width)), near.clip(0, 1)
-        heights = [score(self._place(group)) for group in groups]
+        heights = [score.values(self._place(group)) for group in groups]
         starts = np.concatenate(
             [
-                group[np.argsort(-height)[:count]]
+                group[excluded.ranking(self._place(group), height)[:count]]
                 for group, height, count in zip(groups, heights, (_CLIMBS - 2, 2), strict=True)
             ]
         )
         top = max(height.max() for height in heights)
         unit = top - np.median(heights[0]) or 1.0
-        steps = _DIFFERENCE * np.concatenate([np.zeros((1, width)), np.eye(width), -np.eye(width)])
 
         # All the climbs are one problem, so that each of its steps takes one prediction.
         def loss(flat: Array) -> tuple[float, Array]:
-            trials = (flat.reshape(-1, 1, width) + steps).clip(0, 1)
-            depths = (top - score(self._place(trials.reshape(-1, width)))) / unit
-            here, up, down = np.split(depths.reshape(len(starts), -1), [1, 1 + width], axis=1)
-            spans = (trials[:, 1 : 1 + width] - trials[:, 1 + width :]).sum(axis=1)
-            return here.sum(), ((up - down) / spans).ravel()
+            values, slopes = self._with_slopes(score, flat.reshape(-1, width))
+            return ((top - values) / unit).sum(), -slopes.ravel() / unit
 
         result = optimize.minimize(
             loss,
@@ -80,8 +77,22 @@ class Box:
             bounds=optimize.Bounds(0, 1),
             options={"maxfun": 40, "ftol": 1e-10, "gtol": 1e-7},
         )
-        ends = self._place(np.concatenate([result.x.reshape(-1, width), starts]))
-        return _best_unknown(ends, score(ends), known)
+        ways = np.multiply.outer(_SHARES_OF_THE_WAY, result.x.reshape(-1, width) - starts)
+        ends = self._place((starts + ways).reshape(-1, width))
+        return excluded.best(ends, score.values(ends))
+
+    def _with_slopes(self, score: Score, shares: Array) -> tuple[Array, Array]:
+        """The slopes are by the shares of the sides, by central differences if need be."""
+        if score.with_gradients is not None:
+            values, gradients = score.with_gradients(self._place(shares))
+            return values, gradients * self.sides
+        width = len(self.sides)
+        steps = _DIFFERENCE * np.concatenate([np.zeros((1, width)), np.eye(width), -np.eye(width)])
+        trials = (shares[:, None] + steps).clip(0, 1)
+        values = score.values(self._place(trials.reshape(-1, width))).reshape(len(shares), -1)
+        here, up, down = np.split(values, [1, 1 + width], axis=1)
+        spans = (trials[:, 1 : 1 + width] - trials[:, 1 + width :]).sum(axis=1)
+        return here[:, 0], (up - down) / spans
 
     def _place(self, shares: Array) -> Array:
         points: Array = (self.low + shares * self.sides).clip(self.low, self.high)
@@ -89,6 +100,8 @@ class Box:
 
 
 class Candidates:
+    resolution = 0.0
+
     def __init__(self, candidates: Data, random: np.random.Generator) -> None:
         self.points = finite_points(candidates, "candidates").copy()
         sides = sparse_rows.column_ranges(self.points)
@@ -104,17 +117,6 @@ class Candidates:
         return sparse_rows.dense_row(self.points, number)
 
     def best(
-        self, score: Score, leaders: Array, known: Array, random: np.random.Generator
+        self, score: Score, leaders: Array, excluded: Exclusions, random: np.random.Generator
     ) -> Array:
-        return _best_unknown(self.points, score(self.points), known)
-
-
-def first_unknown(points: Iterable[Array], known: Array) -> Array:
-    """Or the very first, if they are all known."""
-    points, again = itertools.tee(points)
-    return next((point for point in points if not (known == point).all(axis=1).any()), next(again))
-
-
-def _best_unknown(points: Array, scores: Array, known: Array) -> Array:
-    order = np.argsort(-scores, kind="stable")
-    return first_unknown((sparse_rows.dense_row(points, i) for i in order), known)
+        return excluded.best(self.points, score.values(self.points))

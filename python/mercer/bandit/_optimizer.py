@@ -1,7 +1,7 @@
 """The loop of asking for a point and telling its value."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +14,16 @@ from mercer._inputs.arrays import Array, Data, as_columns, as_floats, plain_poin
 from mercer._inputs.columns import names_of, require_same_columns
 from mercer._inputs.parameters import as_choice, as_count, as_finite, as_flag, as_generator
 from mercer.bandit import _acquisitions
-from mercer.bandit._domains import Box, Candidates, Score, first_unknown
+from mercer.bandit._acquisitions import Belief, Score
+from mercer.bandit._domains import Box, Candidates
+from mercer.bandit._exclusions import Exclusions
 from mercer.kernels import Constant, Kernel, Matern
 from mercer.rkhs import confidence_width, information_gain
 
 # Of the values' variance. A function without noise is resolved to about the root of this.
 _LEAST_NOISE = 1e-10
+# A result within this share of each side settles a pending point, since callers round them.
+_ROUNDING = 0.01
 
 
 class History(NamedTuple):
@@ -42,7 +46,8 @@ class Optimizer(Versioned):
         Go where mean + width std is best, where a function drawn from the posterior is best, or
         where the expected improvement is largest.
     candidates : array of shape (n, n_features), default=None
-        A finite set to search instead. A row may be asked for again if the values are noisy.
+        A finite set to search instead. No row is asked for twice while others are left, unless
+        `noise` says that the values are noisy, or one point has had two different values.
     maximize : bool, default=True
         False looks for the least value.
     width : float or "guaranteed", default=2
@@ -61,6 +66,9 @@ class Optimizer(Versioned):
         The values to gather evenly before the model is trusted; None is 2 n_features + 2.
     random_state, n_jobs
         As in `KernelRidge`.
+    on_failure : {"raise", "avoid"}, default="raise"
+        What `run` does if the function raises an Exception, or gives NaN or infinity. "avoid"
+        passes the point to `fail`, and goes on.
 
     Attributes
     ----------
@@ -69,7 +77,13 @@ class Optimizer(Versioned):
         The best point so far, and its value.
     history : History
     model : GaussianProcess
+    pending, failures : array of shape (n, n_features)
     """
+
+    # Older pickles have none of these.
+    _pending: tuple[Array, ...] = ()
+    _failures: tuple[Array, ...] = ()
+    _avoids_failures = False
 
     def __init__(
         self,
@@ -88,6 +102,7 @@ class Optimizer(Versioned):
         n_initial: int | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
+        on_failure: str = "raise",
     ) -> None:
         if (bounds is None) == (candidates is None):
             raise ValueError("pass either bounds or candidates")
@@ -100,6 +115,7 @@ class Optimizer(Versioned):
         self._acquisition = as_choice(
             acquisition, "acquisition", {a: a for a in ("ucb", "thompson", "ei")}
         )
+        self._avoids_failures = as_choice(on_failure, "on_failure", {"raise": False, "avoid": True})
         self._names = names_of(candidates)
         self._sign = 1 if as_flag(maximize, "maximize") else -1
         self._kernel, self._n_jobs = copy.deepcopy(kernel), n_jobs
@@ -130,7 +146,7 @@ class Optimizer(Versioned):
         trial._optimize = False
         point = trial._domain.spread()
         trial.tell(point, 0.0)
-        trial._score()(point[None])
+        trial._score(trial._belief(())).values(point[None])
 
     @property
     def history(self) -> History:
@@ -154,43 +170,69 @@ class Optimizer(Versioned):
         self._ranking()
         return copy.deepcopy(self._current_model())
 
-    def ask(self) -> Array:
-        """The next point to evaluate. Until its value is told, the next will be much the same."""
-        if len(self._history.y) < self._n_initial:
-            fresh = (self._domain.spread() for _ in range(len(self._history.y) + 1))
-            return first_unknown(fresh, self._history.X).copy()
-        leaders = self._history.X[self._ranking()[:3]]
-        score = self._score()
-        # Without noise, a second value at a point would tell nothing.
-        X, y = self._history
-        exact = self._guarantee is None and self._current_model().noise_ <= 1e-6 * np.var(y)
-        return self._domain.best(score, leaders, X if exact else X[:0], self._random).copy()
+    @property
+    def pending(self) -> Array:
+        """The points from `ask(n)` that have neither a value nor a failure yet."""
+        return self._stacked(self._pending)
+
+    @property
+    def failures(self) -> Array:
+        """The points that were passed to `fail`. They are not in the history."""
+        return self._stacked(self._failures)
+
+    def ask(self, n: int | None = None) -> Array:
+        """The next point to evaluate, or with `n` that many rows, to evaluate side by side.
+
+        Those rows are `pending` until they are told or fail, and later points keep away from them.
+        Without `n` nothing is recorded, so until its value is told the next will be much the same.
+        """
+        if n is None:
+            return self._choose(self._pending)
+        count, pending = as_count(n, "n"), self._pending
+        for _ in range(count):
+            pending += (self._choose(pending),)
+        self._pending = pending
+        return self.pending[-count:]
 
     def tell(self, x: Data, y: Data) -> None:
         """Add one point and its value, or rows of points and their values; asked for or not.
 
-        NaN and infinity are refused, and the history stays as it was. For a point where the
-        function fails, tell a poor value, or it will be asked for again.
+        NaN and infinity are refused, and the history stays as it was. Pass such a point to `fail`.
         """
-        width = len(self._domain.sides)
-        x = frames.as_row(x)
-        require_same_columns(x, self._names, "the candidates")
-        given = as_floats(_listed(x), "x")
-        points = plain_points(given if given.ndim == 2 else given.reshape(1, -1), "x")
-        if points.shape[1] != width:
-            raise ValueError(f"x has {points.shape[1]} features, but {width} were expected")
-        self._domain.require_inside(points)
+        points = self._points(x)
         values = plain_vector(as_columns(_listed(y), "y").ravel(), "y", len(points))
         if np.abs(values).max() > 1e140:
             raise ValueError("y is too large to square; scale it down")
         X, known = self._history
         self._history = History(np.concatenate([X, points]), np.concatenate([known, values]))
+        self._settle(points)
+
+    def fail(self, x: Data) -> None:
+        """Record one point, or rows of points, where the function gave no value.
+
+        The search then keeps to where the successes are nearer. The model is unchanged.
+        """
+        points = self._points(x)
+        self._failures += tuple(points.copy())
+        self._settle(points)
 
     def run(self, f: Callable[[Array], float], n_calls: int) -> "Optimizer":
         """Ask, evaluate and tell `n_calls` more times. f takes one point, as a 1-D array."""
+        cause = None
         for _ in range(as_count(n_calls, "n_calls")):
             x = self.ask()
-            self.tell(x, f(x.copy()))
+            try:
+                value = f(x.copy())
+            except Exception as error:
+                if not self._avoids_failures:
+                    raise
+                value, cause = np.nan, error
+            if self._avoids_failures and not np.isfinite(as_floats(_listed(value), "y")).all():
+                self.fail(x)
+            else:
+                self.tell(x, value)
+        if not len(self._history.y):
+            raise RuntimeError("every call of the function has failed") from cause
         return self
 
     def __repr__(self) -> str:
@@ -204,18 +246,75 @@ class Optimizer(Versioned):
             raise NotFittedError("no value has been told yet")  # which `hasattr` takes for a no
         return np.argsort(-self._sign * self._history.y, kind="stable")
 
-    def _score(self) -> Score:
+    def _points(self, x: Data) -> Array:
+        width = len(self._domain.sides)
+        x = frames.as_row(x)
+        require_same_columns(x, self._names, "the candidates")
+        given = as_floats(_listed(x), "x")
+        points = plain_points(given if given.ndim == 2 else given.reshape(1, -1), "x")
+        if points.shape[1] != width:
+            raise ValueError(f"x has {points.shape[1]} features, but {width} were expected")
+        self._domain.require_inside(points)
+        return points
+
+    def _stacked(self, points: Sequence[Array]) -> Array:
+        return np.array(points).reshape(-1, len(self._domain.sides))
+
+    def _settle(self, points: Array) -> None:
+        for point in points if self._pending else ():
+            gaps = np.abs((self.pending - point) / self._domain.sides).max(axis=1)
+            if (gaps <= _ROUNDING).any():
+                nearest = gaps.argmin()
+                self._pending = self._pending[:nearest] + self._pending[nearest + 1 :]
+
+    def _choose(self, pending: tuple[Array, ...]) -> Array:
+        X, y = self._history
+        sides, unusable = self._domain.sides, self._stacked(pending + self._failures)
+        known = np.concatenate([X, unusable])
+        tolerance = self._domain.resolution * sides
+        excluded = Exclusions(sides, tolerance, known, X, self.failures, self._stacked(pending))
+        if len(y) < self._n_initial:
+            for _ in range(len(known) + 1):
+                if not excluded.is_known(point := self._domain.spread()):
+                    break
+            return point.copy()
+        belief = self._belief(pending + self._failures)
+        if self._is_noisy():
+            excluded = excluded._replace(known=unusable)
+        if pending:
+            excluded = excluded._replace(
+                models=Belief(self._belief(self._failures).believer, belief.believer)
+            )
+        leaders = X[self._ranking()[:3]]
+        return self._domain.best(self._score(belief), leaders, excluded, self._random).copy()
+
+    def _is_noisy(self) -> bool:
+        """A learnt noise is no proof, since it also stands for what the kernel cannot follow."""
+        X, y = self._history
+        if self._noise is not None:
+            return self._guarantee is not None or self._noise > 1e-6 * float(np.var(y))
+        return len(np.unique(np.c_[X, y], axis=0)) > len(np.unique(X, axis=0))
+
+    def _belief(self, unvalued: tuple[Array, ...]) -> Belief:
         model = self._model = self._current_model()
+        if not unvalued:
+            return Belief(model, model)
+        points, believer = self._stacked(unvalued), copy.copy(model)
+        believer._replace_fit(model._extended(points, model.predict(points), None))
+        return Belief(model, believer)
+
+    def _score(self, belief: Belief) -> Score:
+        model = belief.model
         if self._acquisition == "thompson":
             return _acquisitions.sampled_function(model, self._sign, self._random)
         if self._acquisition == "ei":
-            return _acquisitions.log_expected_improvement(model, self._sign)
+            return _acquisitions.log_expected_improvement(belief, self._sign)
         width = self._width
         if self._guarantee is not None:
             noise = model.noise_ + model.summary_.jitter
             gain = information_gain(model.kernel_, model.X_fit_, noise, n_jobs=self._n_jobs)
             width = confidence_width(gain, noise, **self._guarantee)
-        return _acquisitions.upper_bound(model, self._sign, width)
+        return _acquisitions.upper_bound(belief, self._sign, width)
 
     def _current_model(self) -> GaussianProcess:
         X, y = self._history
@@ -261,8 +360,8 @@ def maximize(
 ) -> Optimizer:
     """Look for the largest value of f in `n_calls` evaluations. `settings` are `Optimizer`'s.
 
-    The result has `x`, `fun` and `history`, and can `run` on. If f fails or gives NaN, or the run
-    is interrupted, the exception's `optimizer` attribute holds all that was learned.
+    The result has `x`, `fun` and `history`, and can `run` on. If the run stops on an exception,
+    its `optimizer` attribute holds all that was learned.
     """
     return _run(Optimizer(bounds, maximize=True, **settings), f, n_calls)
 
