@@ -63,10 +63,11 @@ run_pytest() {
     python -m pytest --quiet --numprocesses="$cores" --dist=worksteal "$@"
 }
 
-# The embedding example's two programs.
+# The embedding example's programs.
 run_examples() {
     "build/$1/embed"
     "build/$1/serve" tests/saved_models/version_1/pipeline.mercer 0.5 1 1.5
+    "build/$1/serve_table" tests/saved_models/version_2/tabular_regressor.mercer 0.5 "" 1
 }
 
 # run_clang_tidy [the arguments of tidy.py]

@@ -14,9 +14,9 @@ from mercer._base.native import NativeTable
 from mercer._base.warnings import warn_caller
 from mercer._inputs import labels
 from mercer._inputs.arrays import Array, Data, as_columns, as_weights
-from mercer._inputs.columns import describe_features, feature_names, require_fitted_features
+from mercer._inputs.columns import describe_features, require_fitted_features
 from mercer._inputs.parameters import as_real, as_seed
-from mercer._inputs.tables import as_table
+from mercer._inputs.tables import FittedColumn, as_table
 
 Documented = TypeVar("Documented", bound=type)
 
@@ -98,15 +98,19 @@ class TabularModel(Estimator):
         for message in fitted["summary_"].warnings:
             warn_caller(message)
         fitted |= {} if classes is None else {"classes_": classes[kept]}
-        self._replace_fit(describe_features(X, table) | fitted)
+        self._replace_fit(describe_features(X, table) | fitted | {"_column_forms": table.forms})
 
     def _values(self, X: Data) -> Array:
         """A regressor's predictions or a classifier's margins. This must be a snapshot."""
         check_is_fitted(self)
-        names = getattr(self, "feature_names_in_", None)
-        by_name = names is not None and feature_names(X) is not None
-        table = as_table(X, set(self.feature_names_in_) if by_name else None)
-        if not by_name:
+        columns = [fields for _, fields in self._native.fields["columns"]]
+        forms = vars(self).get("_column_forms", [""] * len(columns))  # C++ saves none.
+        fitted = [
+            FittedColumn(column["name"], column["kind"] in ("text", "categories"), form)
+            for column, form in zip(columns, forms, strict=True)
+        ]
+        table = as_table(X, fitted)
+        if not table.by_name:
             require_fitted_features(self, X, table)
         with self._resources() as resources:
             values, messages = self._native.core.predict(table.columns, resources)

@@ -60,7 +60,8 @@ TEST_CASE("files of every format version still give their predictions") {
                 std::string label;
                 line >> label;
                 const bool tabular = model.kind() == "TabularClassifier";
-CHECK(max_error(tabular ? model.predict_proba(x) : model.decision_function(x), expected) < 1e-9);
+                CHECK(max_error(tabular ? model.predict_proba(x) : model.decision_function(x),
+                                expected) < 1e-9);
                 CHECK(model.predict_labels(x).front() == label);
                 CHECK(model.predict_label(x.data()) == label);
             } else if (name.find("map_") != std::string::npos) {

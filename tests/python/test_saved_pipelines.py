@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
     MaxAbsScaler,
@@ -184,3 +185,38 @@ def test_what_cannot_be_served_is_refused(data, tmp_path):
     with pytest.raises(ValueError, match="different numbers of features"):
         mercer.save(make_pipeline(MinMaxScaler().fit(X[:, :2]), ridge), tmp_path / "model")
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("strategy", ["most_frequent", "constant"])
+@pytest.mark.parametrize("marker", [-999, 0, 2, -3.4028235e38, 1e20])
+def test_any_number_may_mark_the_gaps(marker, strategy, rng, tmp_path):
+    X, Z = (np.nan_to_num(raw_rows(rng, n, gaps=True), nan=marker) for n in (60, 25))
+    imputer = SimpleImputer(missing_values=marker, strategy=strategy)
+    check(make_pipeline(imputer, clone(RIDGE)).fit(X, X[:, 1]), Z, tmp_path / "model")
+
+
+def test_a_switch_that_changed_after_the_fit_is_obeyed(rng, tmp_path):
+    X, inner = raw_rows(rng, 60), make_pipeline(StandardScaler(), "passthrough")
+    model = make_pipeline(inner, RobustScaler(), KernelRidge()).fit(X, X[:, 1])
+    inner[0].with_std = model[1].with_centering = False
+    check(model, X, tmp_path / "model")
+
+
+def test_a_wrapped_model_may_lose_its_own_splitter(rng, tmp_path):
+    class Halves(KFold):
+        pass
+
+    X, search = raw_rows(rng, 60), mercer.KernelRidgeCV(kernel=RBF(), cv=Halves(2))
+    model = TransformedTargetRegressor(
+        make_pipeline(StandardScaler(), search), transformer=StandardScaler()
+    )
+    with pytest.warns(UserWarning, match="cv is not plain data"):
+        loaded = reloaded(model.fit(X, X[:, 1]), tmp_path / "model")
+    assert_array_equal(loaded.predict(X), model.predict(X))
+
+
+def test_too_many_steps_are_refused(rng, tmp_path):
+    X = raw_rows(rng, 9)
+    model = make_pipeline(*(MaxAbsScaler() for _ in range(33)), KernelRidge()).fit(X, X[:, 1])
+    with pytest.raises(ValueError, match="may have 32 steps"):
+        mercer.save(model, tmp_path / "model")

@@ -3,6 +3,7 @@
 import os
 import pickle
 import subprocess
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -171,6 +172,41 @@ def test_copies_of_rows_do_not_flatter_the_summary():
         twice.summary_.error
         == TabularRegressor(0.1, random_state=0).fit(frame, noisy(truth)).summary_.error
     )
+
+
+@pytest.mark.parametrize("copies", [2, 12])
+def test_copies_under_other_identifiers_do_not_flatter_it(copies, rng):
+    frame = pd.concat([pd.DataFrame(rng.normal(size=(150, 2)), columns=["a", "b"])] * copies)
+    y = 3 * frame.a + np.tile(rng.normal(size=150), copies)
+    frame = frame.assign(number=np.arange(len(y)), name=[f"row {i}" for i in range(len(y))])
+    assert TabularRegressor(0.1, random_state=0).fit(frame, y).summary_.error > 0.7
+
+
+def test_rows_that_agree_by_chance_are_all_kept():
+    X = pd.DataFrame({"c": [*"abc"] * 8})
+    assert_allclose(
+        TabularRegressor(0.1, random_state=0).fit(X, [0, 10, 20] * 8).predict(X[:3]),
+        [0, 10, 20],
+        atol=0.1,
+    )
+    with pytest.warns(UserWarning, match="a category of its own for each row"):
+        TabularRegressor(0.1).fit(X[:3], [0, 10, 20], [8, 8, 8])
+
+
+def test_a_rare_flag_gets_its_share_of_the_importance(rng):
+    X = np.c_[np.arange(1500) % 50 == 0, rng.normal(size=(1500, 19))]
+    model = TabularRegressor(0.1, random_state=0).fit(X, 20 * X[:, 0] + X[:, 1])
+    variances = np.var(20 * X[:, 0]), np.var(X[:, 1])
+    assert_allclose(model.feature_importances_[:2], np.divide(variances, sum(variances)), atol=0.05)
+
+
+def test_one_heavy_row_does_not_spoil_the_rest(rng):
+    X = rng.normal(size=(600, 2))
+    y, weights = X[:, 0] + np.sin(2 * X[:, 1]), np.r_[1e6, np.ones(399)]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*Most of the weight is in")
+        model = TabularRegressor(0.2, random_state=0).fit(X[:400], noisy(y[:400]), weights)
+    assert rmse(model.predict(X[400:]), y[400:]) < 0.3
 
 
 def test_many_rows_at_few_points_give_their_means(rng):

@@ -1,6 +1,7 @@
 """A table gives the same model however it is held, or a message that names the cause."""
 
 import datetime
+import uuid
 from decimal import Decimal
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+import mercer
 from mercer import TabularClassifier, TabularRegressor
 from tables import noisy, shop
 
@@ -49,7 +51,9 @@ HOLDERS = {
     "decimals": lambda f: f.assign(size=f["size"].map(Decimal)),
     **{unit: with_days(lambda day, unit=unit: day.dt.as_unit(unit)) for unit in ("s", "ms", "ns")},
     "dates": with_days(lambda day: day.dt.date),
-    "zone": with_days(lambda day: day.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
+    "zone": with_days(lambda day: day.dt.tz_localize("UTC")),
+    "periods": with_days(lambda day: day.dt.to_period("D")),
+    "uuids": lambda f: f.assign(id=[uuid.uuid5(uuid.NAMESPACE_OID, each) for each in f.id]),
     "index": lambda f: f.set_axis(np.arange(len(f))[::-1]),
 }
 
@@ -88,6 +92,69 @@ def test_columns_are_matched_by_name(model):
         model.predict(NEW.rename(columns=str.upper))
     with pytest.raises(ValueError, match="two columns named 'size'"):
         fit(pd.concat([FRAME, FRAME["size"]], axis=1))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        range(9),
+        range(10, 19),
+        pd.MultiIndex.from_product([[*"abc"], [1, 2, 3]]),
+        pd.Index(list(np.array([*"abcdefghi"])), object),
+    ],
+    ids=["places", "numbers", "tuples", "NumPy text"],
+)
+def test_labels_of_any_type_are_matched(labels, model):
+    fitted = fit(FRAME.set_axis(labels, axis=1))
+    assert_array_equal(
+        fitted.predict(NEW.set_axis(labels, axis=1).iloc[:, ::-1]), model.predict(NEW)
+    )
+    assert_array_equal(
+        model.predict(pd.concat([NEW, NEW["size"].rename(0)], axis=1)), model.predict(NEW)
+    )
+
+
+def test_a_change_of_zone_or_unit_warns(model, tmp_path):
+    in_tokyo = NEW.assign(day=NEW.day.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"))
+    mercer.save(model, tmp_path / "model")
+    with pytest.warns(UserWarning, match="'day' of X held dates without a time zone, but now"):
+        assert_array_equal(mercer.load(tmp_path / "model").predict(in_tokyo), model.predict(NEW))
+    assert_array_equal(model.predict(in_tokyo.astype({"day": str})), model.predict(NEW))
+    assert_array_equal(
+        model.predict(NEW.assign(day=NEW.day.dt.strftime("%Y-%m-%d %H:%M"))), model.predict(NEW)
+    )
+    with pytest.warns(UserWarning, match="held numbers, but now holds durations"):
+        model.predict(NEW.assign(size=pd.to_timedelta(NEW["size"], unit="D")))
+
+
+def test_a_column_is_read_as_it_was_in_the_fit(model):
+    assert_array_equal(
+        model.predict(NEW.astype({"size": "category", "member": "category"})), model.predict(NEW)
+    )
+    codes = 2**60 + np.arange(160) % 4
+    fitted = fit(pd.DataFrame({"shop": pd.Categorical(codes)}), noisy(3.0 * (codes % 4)))
+    for column in (codes[:3], pd.Categorical([*codes[:3].tolist(), None])):
+        assert_allclose(fitted.predict(pd.DataFrame({"shop": column}))[:3], [0, 3, 6], atol=0.3)
+
+
+@pytest.mark.parametrize(
+    ("column", "kind"),
+    [
+        (FRAME.day.dt.strftime("%d/%m/%Y"), "dates"),
+        (FRAME["size"].map(lambda x: f"{1e3 * x:,.2f}"), "numbers"),
+        (FRAME["size"].map("{:.1%}".format), "numbers"),
+    ],
+)
+def test_local_ways_to_write_numbers_and_dates_are_named(column, kind):
+    with pytest.warns(UserWarning, match=f"'extra' holds {kind} stored as text"):
+        fit(FRAME.assign(extra=column))
+
+
+def test_a_few_misspelt_entries_among_many_are_named(model):
+    rows = pd.concat([NEW] * 100, ignore_index=True)
+    rows.loc[1, "colour"] = "RED"
+    with pytest.warns(UserWarning, match="'RED' differs from the fit's 'red'"):
+        model.predict(rows)
 
 
 def test_the_order_of_the_rows_and_the_units_do_not_matter(model, rng):

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.base import clone
 
 import mercer
@@ -88,6 +89,33 @@ def test_tuning_finds_an_oblique_direction_in_any_units(units, rng):
     assert np.std(process.predict(X[150:] * units) - np.sin(X[150:] @ direction)) < 0.12
     leading = np.linalg.svd(process.kernel_.k2.matrix * units)[2][0]
     assert abs(leading @ direction) / 3 > 0.999
+
+
+@pytest.mark.parametrize(
+    ("matrix", "unit"), [(np.eye(3), 100), (np.eye(3), 0.01), (np.zeros((3, 3)), 1)]
+)
+def test_the_matrix_follows_the_units_if_the_length_scale_cannot(matrix, unit, rng):
+    X = rng.normal(size=(200, 3))
+    truth = np.sin(X @ [1.5, -1.5, 0.7])
+    process = GaussianProcess(1.0 * Transformed(RBF(bounds={"length_scale": "fixed"}), matrix))
+    process.fit(unit * X[:140], truth[:140] + 0.05 * rng.normal(size=140))
+    assert np.std(process.predict(unit * X[140:]) - truth[140:]) < 0.12
+
+
+def test_a_search_that_loses_a_column_in_small_units_warns(rng):
+    X = rng.normal(size=(200, 3))
+    with pytest.warns(UserWarning, match="hide the columns of X that have small units"):
+        KernelRidgeCV(kernel=Transformed(Linear(), np.eye(3))).fit(
+            X * [1e4, 1, 1e-3], X.sum(axis=1)
+        )
+
+
+@pytest.mark.parametrize("width", [10, 1100])
+def test_sparse_and_dense_rows_meet_at_the_same_kinks(width, rng):
+    X = rng.normal(size=(40, width)) * (rng.random((40, width)) < 0.5)
+    kernel = Transformed(Matern(3, 0.5), rng.normal(size=(2, width)))
+    model = KernelRidge(kernel=kernel).fit(sparse.csr_array(X), X[:, 0])
+    assert_allclose(model.predict_gradient(X[:9]), model.predict_gradient(sparse.csr_array(X[:9])))
 
 
 def test_bounds_hold_the_matrix(rng):

@@ -25,7 +25,7 @@ std::vector<double> values_of(const TabularModel& model, bool of_classifier, con
 }
 
 ConstView margins_in(const std::vector<double>& values, const Table& x) {
-    const Index width = count_of(values) / x.rows();
+    const Index width = count_of(values) / std::max<Index>(x.rows(), 1);
     return {values.data(), Precision::float64, x.rows(), width, width, 1};
 }
 

@@ -94,10 +94,10 @@ void Scaler::apply(Team& team, const ConstView& x, const UseRows& use) const {
     }
     const auto fill = [&](const View& out) {
         with_entries(x, [&](auto raw) {
-            auto* next = static_cast<std::decay_t<decltype(raw(0, 0))>*>(out.data);
+            using T = std::decay_t<decltype(raw(0, 0))>;
             for (Index i = 0; i < x.rows; ++i) {
                 for (Index j = 0; j < x.cols; ++j) {
-                    *next++ = raw(i, j);
+                    static_cast<T*>(out.data)[i * x.cols + j] = raw(i, j);
                 }
             }
         });
@@ -162,14 +162,14 @@ void Imputer::apply(Team& team, const ConstView& x, const UseRows& use) const {
     const auto fill = [&](const View& out) {
         with_entries(x, [&](auto raw) {
             using T = std::decay_t<decltype(raw(0, 0))>;
-            T* next = static_cast<T*>(out.data);
+            auto store = [next = static_cast<T*>(out.data)](T value) mutable { *next++ = value; };
             for (Index i = 0; i < x.rows; ++i) {
                 for (std::size_t k = 0; k < kept_.size(); ++k) {
                     const T value = raw(i, kept_[k]);
-                    *next++ = is_gap(value, x.precision) ? static_cast<T>(fills_[k]) : value;
+                    store(is_gap(value, x.precision) ? static_cast<T>(fills_[k]) : value);
                 }
                 for (const Index j : marked_) {
-                    *next++ = is_gap(raw(i, j), x.precision) ? 1 : 0;
+                    store(is_gap(raw(i, j), x.precision) ? 1 : 0);
                 }
             }
         });

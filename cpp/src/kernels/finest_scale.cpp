@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "kernels/family.hpp"
+#include "kernels/input_map.hpp"
 
 namespace mercer {
 
@@ -59,6 +60,13 @@ double finest_scale(const KernelNode& kernel, const ColumnMoments& columns) {
         return kernel.value(0);
     }
     const Indices chosen = kernel.columns_among(columns.means.size());
+    if (kernel.inner) {
+        const InputMap map(kernel, columns.means.size());
+        const auto matrix = map.transposed().transpose();
+        return finest_scale(*kernel.inner,
+                            {matrix.lazyProduct(Vector(columns.means(chosen))),
+                             matrix.cwiseAbs2().lazyProduct(Vector(columns.variances(chosen)))});
+    }
     const Eigen::ArrayXd variances = columns.variances(chosen);
     const double least = (variances > 0).select(variances, unknown).minCoeff();
     if (least == unknown) {

@@ -26,7 +26,10 @@ void InputMap::gather(const Points& x, Eigen::Map<Matrix>& out) const {
 }
 
 void InputMap::apply(const Points& x, Eigen::Map<Matrix>& out) const {
-    if (x.is_sparse() && reads_all_) {
+    // The width alone picks the loop, so that a row has the same image whether it is sparse or
+    // dense.
+    constexpr Index most_gathered = 1024;
+    if (inputs() > most_gathered && reads_all_) {
         for (Index i = 0; i < x.size(); ++i) {
             for_each_nonzero(x.storage(), x.number(i), [&](Index j, double value) {
                 out.col(i) += value * transposed_.row(j).transpose();

@@ -69,7 +69,7 @@ class PointGradientStrip : GradientStrip<Rows> {
         Step<double> step = this->block_.steps[s];
         const bool ramp = step.metric == Metric::arc_ramp;
         const Index directions = step.features - 1;
-        V* const adjoints = this->adjoint(s);
+        const V* const adjoints = this->adjoint(s);
         V* const values = this->metric(s);
         V* const slopes = this->value(s);  // The later steps have no more use for these.
         step.metric = ramp ? Metric::arc_step : Metric::squared_euclidean;

@@ -79,23 +79,33 @@ std::optional<double> parse_number(const std::string& text) {
 
 std::optional<double> parse_date(const std::string& text) {
     constexpr std::size_t date_length = 10;
-    std::istringstream stream = stream_of(text);
+    std::istringstream stream = stream_of(text + '\n');  // With this, no reading stops at the end.
+    const auto take = [&](char letter) {
+        return stream.peek() == letter && stream.get() == letter;
+    };
     std::tm date{};
+    std::tm offset{};
     double seconds = 0;
+    int sign = 0;
     stream >> std::get_time(&date, "%Y-%m-%d");
-    if (stream && text.size() > date_length) {
-        const int separator = stream.get();
-        stream >> std::get_time(&date, "%H:%M:") >> seconds;
-        const bool ends =
-            stream.eof() || (stream.get() == 'Z' && stream.peek() == std::char_traits<char>::eof());
-        if (!ends || (separator != 'T' && separator != ' ') || !(seconds >= 0 && seconds < 61)) {
-            return std::nullopt;
+    if (take('T') || take(' ')) {
+        stream >> std::get_time(&date, "%H:%M");
+        if (take(':')) {
+            stream >> seconds;
         }
+        sign = static_cast<int>(take('+'));
+        sign -= static_cast<int>(sign == 0 && take('-'));
+        if (sign != 0) {
+            stream >> std::get_time(&offset, "%H:%M");
+        }
+        take('Z');
     }
     const int day = date.tm_mday;
+    // This carries a day that the month lacks into the next month.
     const std::time_t whole =
-        timegm(&date);  // It carries a day that the month lacks into the next.
-    if (stream.fail() || text.size() < date_length || date.tm_mday != day) {
+        timegm(&date) - std::time_t{sign} * 60 * (60 * offset.tm_hour + offset.tm_min);
+    if (!take('\n') || text.size() < date_length || date.tm_mday != day || seconds < 0 ||
+        seconds >= 61) {
         return std::nullopt;
     }
     return (as_double(whole) * 1e6 + std::round(seconds * 1e6)) / 1e6;  // as from any other unit

@@ -26,7 +26,8 @@ void check_table(const Table& x);
 std::string label_of(double number);
 
 std::optional<double> parse_number(const std::string& text);
-// Returns the seconds since 1970 of a date in ISO 8601's form, with or without a time in UTC.
+// Returns the seconds since 1970 of a date in ISO 8601's form, with or without a time. That is in
+// UTC unless it has an offset.
 std::optional<double> parse_date(const std::string& text);
 
 // A date's parts are itself, its day of the week, its time of day, its day of the year, and its day

@@ -123,7 +123,8 @@ class TabularFit {
         const auto y = targets_.bottomRows(rows_.held_out);
         const double before = held_weights_.dot(y.rowwise().squaredNorm());
         const double after = held_weights_.dot((held_values_ - y).rowwise().squaredNorm());
-        if (rows_.tuning < rows_.size() && before > 0 &&
+        const bool judged = rows_.tuning < rows_.size() || model_.members.empty();
+        if (judged && before > 0 &&
             after >= before * (1 - rows_gained_by_chance / as_double(rows_.held_out))) {
             model_.summary.warnings.push_back(text(
                 "On the held-out rows the model is no better than ",
@@ -132,10 +133,21 @@ class TabularFit {
     }
 
     [[nodiscard]] std::string likely_cure() const {
-        Vector squares = rows_.weights.cwiseProduct(targets_.rowwise().squaredNorm());
-        const Index few = ceil_div(squares.size(), 200);
-        std::nth_element(squares.begin(), squares.end() - few, squares.end());
-        if (!model_.is_classifier() && squares.tail(few).sum() > squares.sum() / 2) {
+        const Index few = ceil_div(rows_.size(), 200);
+        const auto is_mostly_in_few = [&](Vector values) {
+            std::nth_element(values.begin(), values.end() - few, values.end());
+            return values.tail(few).sum() > values.sum() / 2;
+        };
+        if (model_.encoding.size() == 0) {
+            return "Every column is constant, empty, or has a category of its own for each row. "
+                   "Add other columns, or the rows that these summarise.";
+        }
+        if (is_mostly_in_few(rows_.weights)) {
+            return text("Most of the weight is in ", few,
+                        " of the rows. Make the weights more even.");
+        }
+        if (!model_.is_classifier() &&
+            is_mostly_in_few(rows_.weights.cwiseProduct(targets_.rowwise().squaredNorm()))) {
             return text("Most of the variance of y is in ", few,
                         " of its rows. Correct or drop any outliers, or fit the logarithm of y.");
         }

@@ -47,12 +47,13 @@ void TabularState::predict(Team& team, const TableReader& reader, const View& ou
     span.finish();
 }
 
-// This is split conformal prediction. The new row counts as one more, of the mean weight, whose
-// error could be the largest.
+// This is split conformal prediction. The new row counts as one more, whose error could be the
+// largest. It has the mean weight of a row that is drawn in proportion to its weight.
 double TabularState::half_width(double coverage) const {
     require(coverage > 0 && coverage < 1, "coverage must be between 0 and 1, got ", coverage);
     const auto weights = residuals.col(1);
-    double left = coverage * (weights.sum() + weights.mean()) - 1e-9 * weights.mean();
+    const double new_weight = weights.squaredNorm() / weights.sum();
+    double left = coverage * (weights.sum() + new_weight) - 1e-9 * new_weight;
     for (Index i = 0; i < residuals.rows(); ++i) {
         left -= weights[i];
         if (left <= 0) {

@@ -5,23 +5,29 @@
 #include <locale>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "runtime/checks.hpp"
 
 namespace mercer {
 namespace {
 
-constexpr Index most_rows_examined = 500;
-
-// Calls visit(row) on some rows that are not gaps, from all over the column.
+// Calls visit(row) on at most so many rows that are not gaps, from all over the column.
 template <class Visit>
-void for_some_entries(const TableColumn& column, Visit visit) {
+void for_some_entries(const TableColumn& column, Index most_rows, Visit visit) {
     const Indices present = indices_where(
         count_of(column.values), [&](Index i) { return !std::isnan(at(column.values, i)); });
-    const Index count = std::min(count_of(present), most_rows_examined);
+    const Index count = std::min(count_of(present), most_rows);
     for (Index k = 0; k < count; ++k) {
         visit(at(present, k * count_of(present) / count));
     }
+}
+
+// Local ways to write an amount or a date, such as 1,200.50, 12% or 03/01/2024, have this in
+// common.
+bool has_only_digits_and_marks(const std::string& label) {
+    return label.find_first_not_of("0123456789 .,:/+-%$") == std::string::npos &&
+           label.find_first_of("0123456789") != std::string::npos;
 }
 
 std::string label_at(const TableColumn& column, Index row) {
@@ -35,10 +41,13 @@ std::optional<std::string> stored_as_text(const TableColumn& column, Index posit
     double dates = 0;
     std::string example;
     std::string other;
-    for_some_entries(column, [&](Index row) {
+    for_some_entries(column, 500, [&](Index row) {
         const std::string label = label_at(column, row);
-        const bool is_number = parse_number(label).has_value();
-        const bool is_date = !is_number && parse_date(label);
+        // A few such labels are more likely ranges, such as 18-24.
+        const bool local = column.labels.size() > 20 && has_only_digits_and_marks(label);
+        const bool is_date =
+            parse_date(label) || (local && std::count(label.begin(), label.end(), '/') == 2);
+        const bool is_number = !is_date && (local || parse_number(label));
         ++seen;
         numbers += is_number ? 1 : 0;
         dates += is_date ? 1 : 0;
@@ -67,36 +76,42 @@ std::string plain_form(const std::string& label) {
             form += std::tolower(letter, std::locale::classic());
         }
     }
-    return form;
+    const std::map<std::string, std::string> booleans{{"false", "0"}, {"true", "1"}};
+    const auto found = booleans.find(form);
+    return found == booleans.end() ? form : found->second;
 }
 
 std::optional<std::string> unseen_categories(const ColumnCoding& coding,
                                              const TableReader::Used& column) {
     constexpr double least_unseen_rows = 5;
+    constexpr Index most_examples = 500;
     double seen = 0;
     double unseen = 0;
     std::string example;
+    std::set<std::string> examples;
     std::map<std::string, std::string> by_form;
-    for_some_entries(*column.entries, [&](Index row) {
+    for_some_entries(*column.entries, count_of(column.entries->values), [&](Index row) {
         ++seen;
         if (column.reader.code(row) == coding.unseen_code()) {
             ++unseen;
             example = label_at(*column.entries, row);
-            by_form.emplace(plain_form(example), example);
+            if (count_of(examples) < most_examples && examples.insert(example).second) {
+                by_form.emplace(plain_form(example), example);
+            }
         }
     });
     if (unseen == 0 || unseen <= coding.unseen_share * seen) {
         return std::nullopt;
     }
     const std::string start =
-        text("In X, ", std::lround(100 * unseen / seen), "% of the entries of ",
+        text("In X, ", std::ceil(100 * unseen / seen), "% of the entries of ",
              column_title(coding.name, column.column), " are categories unseen in the fit");
     for (const std::string& known : coding.categories) {
         if (const auto found = by_form.find(plain_form(known)); found != by_form.end()) {
-            return text(start, ". '", found->second, "' differs from the fit's '", known,
-                        "' only in ",
-                        parse_number(known) ? "how the number is written" : "letter case or spaces",
-                        ". Spell the categories as in the fit.");
+            return text(
+                start, ". '", found->second, "' differs from the fit's '", known, "' only in ",
+                parse_number(found->first) ? "how the value is written" : "letter case or spaces",
+                ". Spell the categories as in the fit.");
         }
     }
     if (unseen < least_unseen_rows || unseen < (0.5 + coding.unseen_share / 2) * seen) {

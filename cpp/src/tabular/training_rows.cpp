@@ -1,85 +1,17 @@
 #include "tabular/training_rows.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
 
+#include "linalg/median.hpp"
 #include "runtime/checks.hpp"
 #include "runtime/random.hpp"
+#include "tabular/distinct_rows.hpp"
 
 namespace mercer {
 namespace {
 
 constexpr Index most_held_out = 4000;
-constexpr Index least_rows_to_split = 80;
-// More copies than this are a cell of a table of few distinct rows, which new rows will fall in
-// too.
-constexpr Index most_merged_copies = 8;
-
-// Compares rows column by column, with labels in sorted order and gaps last.
-class RowOrder {
-  public:
-    explicit RowOrder(const Table& x) : x_(x) {
-        for (const TableColumn& column : x.columns()) {
-            Indices order = first_indices(count_of(column.labels));
-            std::sort(order.begin(), order.end(), [&](Index a, Index b) {
-                return at(column.labels, a) < at(column.labels, b);
-            });
-            ranks_.push_back(sorting_order(order));
-        }
-    }
-
-    [[nodiscard]] int compare(Index a, Index b) const {
-        for (Index j = 0; j < count_of(ranks_); ++j) {
-            if (const double first = key(a, j), second = key(b, j); first != second) {
-                return first < second ? -1 : 1;
-            }
-        }
-        return 0;
-    }
-
-  private:
-    [[nodiscard]] double key(Index row, Index j) const {
-        const TableColumn& column = at(x_.columns(), j);
-        const double value = at(column.values, row);
-        if (std::isnan(value)) {
-            return std::numeric_limits<double>::infinity();
-        }
-        return has_labels(column.kind) ? as_double(at(at(ranks_, j), static_cast<Index>(value)))
-                                       : value;
-    }
-
-    const Table& x_;
-    std::vector<Indices> ranks_;
-};
-
-// Returns the rows of positive weight in sorted order. A merged row's weight becomes the total.
-Indices distinct_rows(Team& team, const Table& x, const std::vector<double>& y, Vector& weights) {
-    const RowOrder order(x);
-    Indices rows = positive_rows(view(weights));
-    Index comparisons = 0;
-    std::sort(rows.begin(), rows.end(), [&](Index a, Index b) {
-        if (++comparisons % 65'536 == 0) {
-            team.checkpoint();
-        }
-        const int sign = order.compare(a, b);
-        return sign != 0 ? sign < 0
-                         : std::pair(at(y, a), weights[a]) < std::pair(at(y, b), weights[b]);
-    });
-    Indices kept;
-    for (auto first = rows.begin(); first != rows.end();) {
-        const auto end = std::find_if(first + 1, rows.end(),
-                                      [&](Index row) { return order.compare(*first, row) != 0; });
-        // Rows with the same columns and other targets are no copies, but repeated measurements.
-        const bool copies = end - first <= most_merged_copies && at(y, *first) == at(y, *(end - 1));
-        kept.insert(kept.end(), first, copies ? first + 1 : end);
-        for (auto copy = first + 1; copies && copy != end; ++copy) {
-            weights[*first] += weights[*copy];
-        }
-        first = end;
-    }
-    return kept;
-}
+constexpr Index least_rows_to_split = 40;
 
 // Moves `count` of the rows to the end, so that each class has its share among them.
 Indices stratified(const Indices& rows, const std::vector<double>& labels, Index count) {
@@ -118,7 +50,7 @@ TrainingRows::TrainingRows(Team& team, const Table& x, const std::vector<double>
     }
     y = Eigen::Map<const Vector>(values.data(), x.rows())(numbers);
     weights = all_weights(numbers);
-    weights /= weights.mean();
+    weights /= median(weights);  // A few heavy rows must not make noise of the rest.
 }
 
 }  // namespace mercer

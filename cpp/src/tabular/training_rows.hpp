@@ -10,8 +10,7 @@ namespace mercer {
 
 struct TrainingRows {
     // `values` has each row's target, or with `classes` the position of its class. Rows of no
-    // weight are dropped. A few exact copies of a row become one row with their total weight, since
-    // a copy that stayed behind would make a held-out row look easy.
+    // weight are dropped. Copies are merged, as in distinct_rows.
     TrainingRows(Team& team, const Table& x, const std::vector<double>& values, bool classes,
                  const std::vector<double>& sample_weight, std::uint64_t seed);
 
@@ -20,7 +19,7 @@ struct TrainingRows {
 
     Indices numbers;  // in the table
     Vector y;
-    Vector weights;  // Their mean is 1.
+    Vector weights;  // Their median is 1.
     // The first rows tune the members, and the last ones judge them. Only in a tiny table do the
     // two overlap.
     Index tuning = 0;

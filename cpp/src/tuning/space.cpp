@@ -108,8 +108,23 @@ Vector SearchSpace::walk(Team& team, const KernelNode& node, Index first, bool o
     return powers;
 }
 
+// Returns the first length scale in a range of the hyperparameters, if none of them is free.
+std::optional<double> SearchSpace::fixed_length_scale(Index first, Index end) const {
+    std::optional<double> found;
+    for (Index k = end - 1; k >= first; --k) {
+        if (at(kernel_.hyperparameters, k).parameter->role == Role::length_scale) {
+            if (is_free(k)) {
+                return std::nullopt;
+            }
+            found = given[k];
+        }
+    }
+    return found;
+}
+
 // The inner kernel is described on the rows as the typical matrix maps them. That keeps the size of
-// their images, so the caller's own values remain a start within the same limits.
+// their images, so the caller's own values remain a start within the same limits. Only where the
+// inner length scale cannot follow the data does the typical matrix do so in its place.
 Vector SearchSpace::describe_transformed(Team& team, const KernelNode& leaf, Index first) {
     const InputMap own(leaf, spreads_.size());
     const Index inner_count = parameter_count(*leaf.inner);
@@ -117,9 +132,16 @@ Vector SearchSpace::describe_transformed(Team& team, const KernelNode& leaf, Ind
     const Index start = first + inner_count;
     Eigen::Map<Matrix> matrix(&typical[start], own.inputs(), own.outputs());
     const Vector spreads = spreads_(own.columns());
+    // At zero the matrix has no gradient.
+    if (matrix.isZero(0) && !at(kernel_.bounds, start)) {
+        for (Index j = 0; j < std::max(own.inputs(), own.outputs()); ++j) {
+            matrix(j % own.inputs(), j % own.outputs()) = 1;
+        }
+    }
     const Vector effects = matrix.rowwise().norm().cwiseProduct(spreads);
-    const double size =
-        effects.maxCoeff() > 0 ? effects.stableNorm() / std::sqrt(as_double(own.outputs())) : 1;
+    const double whole = fixed_length_scale(first, start)
+                             .value_or(effects.maxCoeff() > 0 ? effects.stableNorm() : 1);
+    const double size = whole / std::sqrt(as_double(own.outputs()));
     for (Index k = start; k < start + count; ++k) {
         const Index j = (k - start) % own.inputs();
         flat_below[k] = -std::numeric_limits<double>::infinity();
@@ -129,9 +151,8 @@ Vector SearchSpace::describe_transformed(Team& team, const KernelNode& leaf, Ind
         } else if (!at(kernel_.bounds, k)) {
             high[k] = reach * entry_units_[k];
             low[k] = -high[k];
-            typical[k] *= effects[j] > 0 ? effects.stableNorm() /
-                                               std::sqrt(as_double(own.inputs())) / effects[j]
-                                         : 1;
+            typical[k] *=
+                effects[j] > 0 ? whole / std::sqrt(as_double(own.inputs())) / effects[j] : 1;
         }
     }
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -30,13 +30,21 @@ def columns_of(frame: Any) -> Iterator[NDArray[Any]]:
     return map(_values, _wrapped(frame).iter_columns())
 
 
-def typed_columns(frame: Any, positions: list[int]) -> Iterator[tuple[NDArray[Any], bool]]:
-    """Some columns, each with whether it is declared categorical. Dates with a zone are in UTC."""
+class TypedColumn(NamedTuple):
+    entries: NDArray[Any]
+    categorical: bool = False
+    time_zone: str | None = None  # The entries are then in UTC.
+
+
+def typed_columns(frame: Any, positions: list[int]) -> Iterator[TypedColumn]:
     columns = list(_wrapped(frame).iter_columns())
     for series in (columns[j] for j in positions):
-        if getattr(series.dtype, "time_zone", None):
+        if zone := getattr(series.dtype, "time_zone", None):
             series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        yield _values(series), series.dtype in (nw.Categorical, nw.Enum)
+        categorical, entries = series.dtype in (nw.Categorical, nw.Enum), _values(series)
+        if categorical and entries.dtype.kind == "f":  # A gap makes floats of long whole numbers.
+            entries = np.fromiter(series.to_list(), object)
+        yield TypedColumn(entries, categorical, zone)
 
 
 def without_copy(frame: Any) -> Any:

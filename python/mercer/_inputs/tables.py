@@ -2,18 +2,19 @@
 
 import datetime
 import math
-from collections.abc import Collection
+from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any, NamedTuple
+from uuid import UUID
 
 import numpy as np
 from scipy import sparse
 
+from mercer._base.warnings import warn_caller
 from mercer._core import ColumnKind
 from mercer._inputs import frames
 from mercer._inputs.arrays import Array, Data, require_entries, require_two_axes
-from mercer._inputs.columns import feature_names
 
 
 class Column(NamedTuple):
@@ -26,29 +27,74 @@ class Column(NamedTuple):
 class Table(NamedTuple):
     columns: list[Column]
     shape: tuple[int, int]
+    forms: list[str]  # These tell apart what the core takes alike, such as durations and numbers.
+    by_name: bool = False
 
 
-def as_table(X: Data, wanted: Collection[str] | None = None) -> Table:
-    """With `wanted` names, any other columns of a frame are left unread."""
+class FittedColumn(NamedTuple):
+    name: str
+    has_labels: bool
+    form: str
+
+
+_NO_ZONE, _ZONE = "dates without a time zone", "dates with a time zone"
+_NUMBERS, _DURATIONS = "numbers", "durations"
+_CLASHES = {
+    frozenset((_NO_ZONE, _ZONE)): "Those without one count as UTC; give them their zone.",
+    frozenset((_NUMBERS, _DURATIONS)): "Durations count as their seconds; convert the column.",
+}
+
+
+def as_table(X: Data, fitted: Sequence[FittedColumn] = ()) -> Table:
+    """With `fitted` columns, it reads those as the fit did, and leaves a frame's others unread."""
     if sparse.issparse(X):
         raise TypeError("X is sparse, and a table must be dense; the other estimators take it")
-    names, labels = feature_names(X), frames.column_labels(X)
-    if labels is None:
-        array = _as_matrix(X)
-        labels = list(range(array.shape[1]))
-        read = [(j, (array[:, j], False)) for j in labels]
+    labels = frames.column_labels(X)
+    array = _as_matrix(X) if labels is None else None
+    labels = list(range(array.shape[1])) if array is not None else labels or []
+    names, by_name = _names(labels, fitted)
+    known = {column.name or str(j): column for j, column in enumerate(fitted)}
+    keys = list(map(str, labels)) if by_name else [*known, *[""] * len(labels)]
+    chosen = [j for j in range(len(labels)) if not by_name or keys[j] in known]
+    if by_name and not any(names):
+        chosen.sort(key=lambda j: labels[j])
+    # Where every column is the wrong one, the core still needs one to say which are missing.
+    chosen = chosen or list(range(len(labels)))[:1]
+    if array is None:
+        read = list(frames.typed_columns(X, chosen))
     else:
-        chosen = [j for j, label in enumerate(labels) if wanted is None or label in wanted]
-        # Where every column is the wrong one, the core still needs one to say which are missing.
-        chosen = chosen or list(range(len(labels)))[:1]
-        read = list(zip(chosen, frames.typed_columns(X, chosen), strict=True))
-    shape = len(read[0][1][0]) if read else 1, len(labels)
+        read = [frames.TypedColumn(array[:, j]) for j in chosen]
+    shape = len(read[0].entries) if read else 1, len(labels)
     require_entries(shape, "X")
-    columns = [
-        _column("" if names is None else names[j], f"column {labels[j]!r} of X", *entries)
-        for j, entries in read
-    ]
-    return Table(columns, shape)
+
+    columns, forms = [], list(map(_form, read))
+    for j, (entries, declared, _), form in zip(chosen, read, forms, strict=True):
+        place = f"column {labels[j]!r} of X"
+        if (earlier := known.get(keys[j])) is not None:
+            declared = earlier.has_labels
+            if cure := _CLASHES.get(frozenset((earlier.form, form))):
+                warn_caller(
+                    f"In the fit, {place} held {earlier.form}, but now holds {form}. {cure}"
+                )
+        columns.append(_column(names[j], place, entries, declared))
+    return Table(columns, shape, forms, by_name)
+
+
+def _names(labels: list[Any], fitted: Sequence[FittedColumn]) -> tuple[list[str], bool]:
+    """The columns' names for the core, and whether they say which fitted column each one is."""
+    places = list(range(len(labels)))
+    if labels == places or (fitted and not any(column.name for column in fitted)):
+        reordered = len(fitted) == len(labels) and labels != places and set(labels) == set(places)
+        return [""] * len(labels), reordered
+    return list(map(str, labels)), bool(fitted)
+
+
+def _form(column: frames.TypedColumn) -> str:
+    if column.time_zone is not None:
+        return "" if column.time_zone == "UTC" else _ZONE
+    kinds = {"M": _NO_ZONE, "m": _DURATIONS, "i": _NUMBERS, "u": _NUMBERS, "f": _NUMBERS}
+    all_gaps = column.entries.dtype.kind in "fmM" and np.isnan(column.entries).all()
+    return "" if all_gaps else kinds.get(column.entries.dtype.kind, "")
 
 
 def _as_matrix(X: Data) -> Array:
@@ -107,6 +153,7 @@ def _cell(entry: Any, place: str, declared: bool) -> tuple[ColumnKind | None, An
     # pandas's NA is neither equal nor unequal to itself.
     if entry is None or not isinstance(same := entry == entry, bool | np.bool_) or not same:
         return None, math.nan
+    entry = getattr(entry, "start_time", entry)  # This makes a date of one of pandas's periods.
     if isinstance(entry, datetime.datetime) and entry.tzinfo is not None:
         entry = entry.astimezone(datetime.timezone.utc).replace(tzinfo=None)
     if isinstance(entry, datetime.date | np.datetime64):
@@ -117,7 +164,7 @@ def _cell(entry: Any, place: str, declared: bool) -> tuple[ColumnKind | None, An
         return ColumnKind.numbers, _as_numbers(np.array(entry, "m8[us]"))
     if isinstance(entry, Real | Decimal | np.bool_):
         return ColumnKind.numbers, float(entry)
-    if declared:  # such as the intervals of pandas.cut
+    if declared or isinstance(entry, UUID):  # Categories may be pandas.cut's intervals, say.
         return ColumnKind.text, str(entry)
     raise _not_a_cell(place, f"it holds {entry!r}")
 

@@ -21,8 +21,6 @@ from mercer._io.objects import ESTIMATORS, NotData, decode, encode
 from mercer._ridge import KernelRidge
 from mercer.kernels import Custom, Kernel, Series
 
-# What only `fit` reads, and may hold the caller's own objects.
-_DISPENSABLE = ("cv", "_metadata_request")
 _PYTHON_FIELDS = ("estimator", "model_fields", "scaler", "pipeline")
 _OURS = "mercer"
 
@@ -192,15 +190,11 @@ def _require_plain_kernel(kernel: AnyKernel | None) -> None:
 
 def _without_foreign_objects(estimator: Any) -> Any:
     estimator = copy.copy(estimator)
-    for name in _DISPENSABLE:
-        try:
-            encode(vars(estimator).get(name))
-        except NotData:
-            del vars(estimator)[name]
-            warn_caller(
-                f"{name} is not plain data, so the saved model has the default. It predicts the "
-                "same, but would fit differently."
-            )
+    for name in pipelines.drop_foreign_objects(estimator):
+        warn_caller(
+            f"{name} is not plain data, so the saved model has the default. It predicts the "
+            "same, but would fit differently."
+        )
     return estimator
 
 

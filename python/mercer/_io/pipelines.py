@@ -9,8 +9,10 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from mercer._io.objects import ESTIMATORS
+from mercer._io.objects import ESTIMATORS, NotData, encode
 from mercer._io.steps import SCALERS, STEPS
+
+_MOST_STEPS = 32  # C++ loads no more.
 
 
 class Flattened(NamedTuple):
@@ -26,7 +28,7 @@ def is_ours(model: Any) -> bool:
 def flattened(model: Any) -> Flattened:
     """Raises TypeError for a part that a model file cannot hold, and NotFittedError."""
     targets: list[Any] = []
-    *steps, last = parts = _in_order(model, targets)
+    *steps, last = parts = _in_order(model, targets) or [model]
     if not (is_ours(last) and all(map(_can_be_step, steps))) or (
         targets and not is_regressor(last)
     ):
@@ -35,6 +37,10 @@ def flattened(model: Any) -> Flattened:
         raise TypeError(
             "save takes a mercer estimator or transformer, alone or in a Pipeline after mercer's "
             f"transformers and {', '.join(STEPS)}, but got {found}{hint}"
+        )
+    if len(steps) > _MOST_STEPS:
+        raise ValueError(
+            f"a saved Pipeline may have {_MOST_STEPS} steps before its model, but has {len(steps)}"
         )
     for part in parts:
         check_is_fitted(part)
@@ -50,8 +56,23 @@ def with_parts_replaced(model: Any, replace: Callable[[Any], Any]) -> Any:
         changed.steps = [(name, with_parts_replaced(step, replace)) for name, step in model.steps]
     else:
         changed.regressor = clone(model.regressor)  # It may have been fitted before it was wrapped.
+        for part in [changed.regressor, *changed.regressor.get_params().values()]:
+            if is_ours(part):
+                drop_foreign_objects(part)
         changed.regressor_ = with_parts_replaced(model.regressor_, replace)
     return changed
+
+
+def drop_foreign_objects(estimator: Any) -> list[str]:
+    """Resets what only `fit` reads, if it holds the caller's own objects. Returns those names."""
+    dropped = []
+    for name in ("cv", "_metadata_request"):
+        try:
+            encode(vars(estimator).get(name))
+        except NotData:
+            del vars(estimator)[name]
+            dropped.append(name)
+    return dropped
 
 
 def _can_be_step(part: Any) -> bool:
@@ -71,6 +92,5 @@ def _in_order(model: Any, targets: list[Any]) -> list[Any]:
         return _in_order(model.regressor_, targets)
     if type(model) is not Pipeline:
         return [model]
-    *before, last = (step for _, step in model.steps)
-    steps = [step for step in before if step not in (None, "passthrough")]
-    return [part for step in [*steps, last] for part in _in_order(step, targets)]
+    steps = [step for _, step in model.steps if step not in (None, "passthrough")]
+    return [part for step in steps for part in _in_order(step, targets)]

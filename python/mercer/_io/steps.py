@@ -68,32 +68,37 @@ def inverse_record(scaler: Any) -> tuple[str, dict[str, Any]]:
 
 
 def _scaler(scaler: Any, **fields: Any) -> tuple[str, dict[str, Any]]:
-    rounds = (
-        type(scaler) is StandardScaler
-    )  # Only it rounds its own numbers to those of float32 rows.
-    return "scaler", fields | {
+    # Only StandardScaler rounds its own numbers to the precision of the rows.
+    rounds = type(scaler) is StandardScaler
+    return "scaler", {
+        **fields,
         "dimension": int(scaler.n_features_in_),
         "in_input_precision": rounds,
     }
 
 
 def _offsets_and_scales(scaler: Any) -> tuple[Any, Any]:
-    if type(scaler) is StandardScaler:
-        pair = scaler.mean_ if scaler.with_mean else None, scaler.scale_
-    else:
-        pair = getattr(scaler, "center_", getattr(scaler, "min_", None)), scaler.scale_
-    offsets, scales = (None if each is None else np.asarray(each, np.float64) for each in pair)
-    return offsets, scales
+    """`transform` obeys the switches as they are now, whatever they were in the fit."""
+
+    def value(attribute: str, *switches: str) -> Any:
+        wanted = all(getattr(scaler, switch, True) for switch in switches)
+        found = getattr(scaler, attribute, None) if wanted else None
+        return None if found is None else np.asarray(found, np.float64)
+
+    offsets = {StandardScaler: "mean_", MinMaxScaler: "min_"}.get(type(scaler), "center_")
+    return value(offsets, "with_mean", "with_centering"), value(
+        "scale_", "with_std", "with_scaling"
+    )
 
 
 def _imputer_fields(imputer: SimpleImputer) -> dict[str, Any]:
     """Which columns it keeps depends on scikit-learn's version, so two rows ask it."""
     width, gap, marked = int(imputer.n_features_in_), _gap_of(imputer), _marked(imputer)
-    start = 0.0 if np.isnan(gap) else abs(gap) + 1
+    start = float(width if 0 <= gap < width else 0)  # No position may look like a gap.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The rows have no names, and it reports dropped columns.
         rows = np.asarray(
-            imputer.transform(np.array([start + np.arange(width), [gap] * width])), float
+            imputer.transform(np.array([start + np.arange(width), [gap] * width], float)), float
         )
     positions, fills = rows[:, : rows.shape[1] - len(marked)]
     kept = np.rint(positions - start).astype(int).tolist()

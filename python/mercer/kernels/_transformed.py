@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from mercer import _core
 from mercer._inputs.arrays import Array, plain_points
@@ -52,6 +53,8 @@ class Transformed(Kernel):
     def _parts(self) -> tuple[Kernel, Array]:
         if not isinstance(self.kernel, Kernel):
             raise TypeError(f"kernel must be a kernel from mercer.kernels, got {self.kernel!r}")
+        if sparse.issparse(self.matrix):
+            raise TypeError("matrix must be dense; pass its toarray()")
         return self.kernel, plain_points(self.matrix, "matrix")
 
     def _build(self) -> _core.Kernel:
