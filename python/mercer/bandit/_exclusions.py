@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mercer._gaussian_process import GaussianProcess
 from mercer._inputs import sparse_rows
 from mercer._inputs.arrays import Array
-from mercer.bandit._acquisitions import Belief
 from mercer.kernels import Matern
 
 # A point is passed over if the pending values will leave less than this share of its std.
@@ -14,7 +14,7 @@ _LEAST_STD_LEFT = 0.5
 # Once the std is down to the noise, only this share of the sides keeps a batch's points apart.
 _LEAST_GAP = 1e-3
 # A point counts as failing unless the nearest success is within this share of the nearest failure's
-# distance. At 1 the search would spend half of its calls on finding the edge of the failures.
+# distance. At 1 the search would bisect the edge of the failures, and fail every other time.
 _MARGIN = 0.7
 
 
@@ -26,7 +26,7 @@ class Exclusions(NamedTuple):
     failures: Array
     pending: Array
     # These are the models without and with the pending points. It is None if there are none.
-    models: Belief | None = None
+    models: tuple[GaussianProcess, GaussianProcess] | None = None
 
     def is_known(self, point: Array) -> bool:
         return bool((np.abs(self.known - point) <= self.tolerance).all(axis=1).any())
@@ -56,8 +56,7 @@ class Exclusions(NamedTuple):
 
     def _distances(self, points: Array, others: Array) -> Array:
         """To the nearest of the others. A kernel gives them for sparse points too."""
-        closeness = Matern(self.sides * np.sqrt(len(self.sides)), nu=0.5)(points, others).max(
-            axis=1
-        )
+        kernel = Matern(self.sides * np.sqrt(len(self.sides)), nu=0.5)
+        closeness = kernel(points, others).max(axis=1)
         distances: Array = -np.log(np.maximum(closeness, 1e-300))
         return distances

@@ -282,9 +282,8 @@ class Optimizer(Versioned):
         if self._is_noisy():
             excluded = excluded._replace(known=unusable)
         if pending:
-            excluded = excluded._replace(
-                models=Belief(self._belief(self._failures).believer, belief.believer)
-            )
+            before = self._belief(self._failures).believer
+            excluded = excluded._replace(models=(before, belief.believer))
         leaders = X[self._ranking()[:3]]
         return self._domain.best(self._score(belief), leaders, excluded, self._random).copy()
 
