@@ -84,11 +84,13 @@ TEST_CASE("a tabular classifier has text for labels") {
     CHECK(model.feature_importances()[1] > 0.99);
 }
 
-TEST_CASE("dates are read in one form only") {
+TEST_CASE("dates are read in the forms of ISO 8601 only") {
     CHECK(mercer::parse_date("1969-12-31") == -86'400.0);
     CHECK(mercer::parse_date("2024-02-29T13:05:00.5Z") == 1'709'211'900.5);
+    CHECK(mercer::parse_date("2024-02-29 14:35:00+01:30") == 1'709'211'900.0);
+    CHECK(mercer::parse_date("2024-02-29 08:05-05:00") == 1'709'211'900.0);
     for (const char* const text : {"", "2024", "2023-02-29", "29/02/2024", "2024-02-29T13",
-                                   "2024-02-29x13:05:00", "2024-02-29 13:05:00+01:00"}) {
+                                   "2024-02-29x13:05:00", "2024-02-29 13:05:00 CET"}) {
         CAPTURE(text);
         CHECK(!mercer::parse_date(text));
     }
