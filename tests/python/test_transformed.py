@@ -102,6 +102,7 @@ def test_the_matrix_follows_the_units_if_the_length_scale_cannot(matrix, unit, r
     assert np.std(process.predict(unit * X[140:]) - truth[140:]) < 0.12
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_a_search_that_loses_a_column_in_small_units_warns(rng):
     X = rng.normal(size=(200, 3))
     with pytest.warns(UserWarning, match="hide the columns of X that have small units"):
