@@ -3,9 +3,11 @@
 import ctypes
 import gc
 import inspect
+import multiprocessing
 import platform
 import re
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -199,24 +201,29 @@ def measure(call, budget):
     return status("VmHWM") - before, needed
 
 
-@pytest.fixture
-def memory_that_is_freed_goes_back():
-    """Otherwise glibc keeps freed blocks of up to 32 MB, which would count in the peak."""
+def peaks_up_to_enough(name):
+    """Each budget that the call asked for in turn, with its peak under that budget."""
+    # Otherwise glibc keeps freed blocks of up to 32 MB, which would count in the peak.
     mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
     mallopt(mmap_threshold, 2**18), mallopt(trim_threshold, 2**18)
-    yield
-    mallopt(mmap_threshold, 2**25), mallopt(trim_threshold, 2**26)
-
-
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc and /proc")
-@pytest.mark.usefixtures("memory_that_is_freed_goes_back")
-@pytest.mark.parametrize("name", CALLS)
-def test_the_true_peak_is_within_the_forecast_and_near_it(name):
-    call, needed = CALLS[name](), 1e6
+    call, needed, peaks = CALLS[name](), 1e6, []
     while needed is not None:
         budget = needed
         peak, needed = measure(call, budget)
-        assert peak <= budget + UNCOUNTED, "the call refused too late" if needed else "it ran"
+        peaks.append((budget, peak))
+    return peaks
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc and /proc")
+@pytest.mark.parametrize("name", CALLS)
+def test_the_true_peak_is_within_the_forecast_and_near_it(name):
+    """In a new process, since large blocks would fill the holes in an old heap, and stay there."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["mercer", "pytest", "numpy.testing"])
+    with ProcessPoolExecutor(1, context) as process:
+        peaks = process.submit(peaks_up_to_enough, name).result()
+    for budget, peak in peaks:
+        assert peak <= budget + UNCOUNTED
     assert budget > 2 * UNCOUNTED  # Otherwise the case is too small to show anything.
     assert peak >= budget / 4  # A forecast also covers iterations that this data does not need.
 
