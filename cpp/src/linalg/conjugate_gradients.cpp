@@ -96,9 +96,7 @@ class Solver {
             } else if (stepped && options_.truncated && iterations_ >= options_.max_iter) {
                 outcome = CgOutcome::out_of_iterations;
                 best_error_ = error_;
-            } else if (!stepped ||
-                       error_ <= std::max(margin * options_.tol,
-                                          single_precision_ ? checked_ * drop_ : 0) ||
+            } else if (!stepped || error_ <= next_check() ||
                        (error_ > options_.tol && error_ <= rounding_floor() / 2) ||
                        iterations_ >= options_.max_iter ||
                        iterations_ % longest_unchecked_run == 0) {
@@ -126,6 +124,13 @@ class Solver {
         return system_.rounding_floor
                    ? worst_root(ratios(system_.rounding_floor(x_).cwiseAbs2(), b_norm_))
                    : 0;
+    }
+
+    // The error at which the true residual is due. A check just short of tol would only be followed
+    // by another.
+    [[nodiscard]] double next_check() const {
+        const double trusted = single_precision_ ? checked_ * drop_ : 0;
+        return trusted > 5 * options_.tol ? trusted : margin * options_.tol;
     }
 
     void measure() {

@@ -175,7 +175,9 @@ MERCER_INLINE Vectors<T, N> decay(const Vectors<T, N>& t, T rate) {
 #else
     const auto rounded = fma(t, factor, C::rounder);
     const auto r = fma(t, factor, C::rounder - rounded);
-    return shift_exponent(fma(split_horner(r, C::exp2), r, T(1)), rounded);
+    // Splitting float's short polynomial costs an operation and spills registers.
+    const auto slope = sizeof(T) == 4 ? horner(r, C::exp2) : split_horner(r, C::exp2);
+    return shift_exponent(fma(slope, r, T(1)), rounded);
 #endif
 }
 

@@ -8,6 +8,35 @@
 
 namespace mercer {
 
+// Sums the raw features' transpose times some columns, a block of rows at a time. Whitening
+// magnifies the rounding of such a sum, so a sum in float takes only a few rows.
+template <class T>
+class FeatureRows<T>::Products {
+  public:
+    Products(Index cols, Index targets)
+        : recent_(MatrixOf<T>::Zero(cols, targets)), total_(Matrix::Zero(cols, targets)) {}
+
+    void add(Index rows, Layout<const T> values, const MatrixOf<T>& v, simd::Upcoming* next) {
+        microkernels<T>().multiply_transposed(rows, recent_.rows(), values, v.cols(), read(v),
+                                              write(recent_), next);
+        recent_rows_ += rows;
+        if (std::is_same_v<T, float> && recent_rows_ >= most_recent_rows) {
+            total_ += recent_.template cast<double>();
+            recent_.setZero();
+            recent_rows_ = 0;
+        }
+    }
+
+    [[nodiscard]] Matrix total() const { return total_ + recent_.template cast<double>(); }
+
+  private:
+    static constexpr Index most_recent_rows = 64;
+
+    MatrixOf<T> recent_;
+    Matrix total_;
+    Index recent_rows_ = 0;
+};
+
 template <class T>
 void FeatureRows<T>::compute(FeatureBlock<T>& block, Index top, Index rows) const {
     source_.compute(team_, top, rows, block);
@@ -36,15 +65,14 @@ Matrix FeatureRows<T>::round_trip(const Matrix& v, const Respond& respond) const
     const bool zero = v.isZero(0);
     const MatrixOf<T>& coef = v.cast<T>();
     const Index height = source_.block_rows<T>(count);
-    // Tasks are short enough to bound the error of a single-precision sum, and to occupy many
-    // threads.
+    // Tasks are short enough to occupy many threads.
     const Index wanted = std::min((Index{1} << 20) / cols(), source_.size() / 128);
     const Index task_rows = round_up(std::clamp<Index>(wanted, 128, 2048), height);
 
     const auto sum_rows = [&](Index task) {
         FeatureBlock<T> block(features_, height, problem_.fit_intercept);
         MatrixOf<T> errors(height, count);
-        MatrixOf<T> sum = MatrixOf<T>::Zero(cols(), count);
+        Products sum(cols(), count);
         for (Index top = task * task_rows; top < std::min(source_.size(), (task + 1) * task_rows);
              top += height) {
             const Index rows = std::min(height, source_.size() - top);
@@ -62,32 +90,30 @@ Matrix FeatureRows<T>::round_trip(const Matrix& v, const Respond& respond) const
                 kernels.multiply(rows, cols(), values, count, read(coef), write(errors), &next);
             }
             respond(top, rows, errors);
-            kernels.multiply_transposed(rows, cols(), values, count, read(errors), write(sum),
-                                        &next);
+            sum.add(rows, values, errors, &next);
         }
-        return sum;
+        return sum.total();
     };
     Matrix total = Matrix::Zero(cols(), count);
     team_.reduce(source_.stage<T>("solving", times(8, count)), ceil_div(source_.size(), task_rows),
-                 sum_rows,
-                 [&](Index, const MatrixOf<T>& sum) { total += sum.template cast<double>(); });
+                 sum_rows, [&](Index, const Matrix& sum) { total += sum; });
     return total;
 }
 
 template <class T>
 void FeatureRows<T>::add_products(const FeatureBlock<T>& block, Index top, Index rows,
-                                  MatrixOf<T>& sum) const {
-    const MatrixOf<T> weighted = MatrixOf<T>::NullaryExpr(rows, sum.cols(), [&](Index i, Index t) {
+                                  Products& sum) const {
+    const Index targets = problem_.targets.cols();
+    const MatrixOf<T> weighted = MatrixOf<T>::NullaryExpr(rows, targets, [&](Index i, Index t) {
         const double s = problem_.root_weight(top + i);
         return static_cast<T>(s * s * problem_.targets(top + i, t));
     });
-    microkernels<T>().multiply_transposed(rows, cols(), block.read(), sum.cols(), read(weighted),
-                                          write(sum), nullptr);
+    sum.add(rows, block.read(), weighted, nullptr);
 }
 
 template <class T>
 PanelMatrix<T> FeatureRows<T>::sketch(Index buckets, Index first, Index count,
-                                      MatrixOf<T>* products) const {
+                                      Products* products) const {
     const auto& kernels = microkernels<T>();
     const Index height = source_.block_rows<T>();
     const Index chunks = ceil_div(buckets, normal_chunk_rows);
@@ -151,14 +177,16 @@ template <class T>
 Triangle<T> FeatureRows<T>::normal_and_products(Index buckets, Matrix& products) const {
     products.setZero(cols(), problem_.targets.cols());
     // Each chunk has a sum of its own, so that the total does not depend on the threads.
-    std::vector<MatrixOf<T>> parts(static_cast<std::size_t>(ceil_div(buckets, normal_chunk_rows)),
-                                   MatrixOf<T>::Zero(products.rows(), products.cols()));
+    std::vector<Matrix> parts(static_cast<std::size_t>(ceil_div(buckets, normal_chunk_rows)));
     const auto chunk = [&](Index first, Index count) {
-        return sketch(buckets, first, count, &at(parts, first / normal_chunk_rows));
+        Products sum(products.rows(), products.cols());
+        PanelMatrix<T> rows = sketch(buckets, first, count, &sum);
+        at(parts, first / normal_chunk_rows) = sum.total();
+        return rows;
     };
     Triangle<T> result = normal_matrix<T>(team_, {buckets, cols(), sketching(buckets), chunk});
-    for (const MatrixOf<T>& part : parts) {
-        products += part.template cast<double>();
+    for (const Matrix& part : parts) {
+        products += part;
     }
     return result;
 }

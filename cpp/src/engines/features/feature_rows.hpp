@@ -10,6 +10,8 @@ namespace mercer {
 // The features are computed in precision T.
 template <class T>
 class FeatureRows {
+    class Products;
+
   public:
     // `factor` is the features' own, in this precision, or null. `offsets`, unless empty, are
     // subtracted from each row of raw features. The other references must outlive this.
@@ -37,7 +39,7 @@ class FeatureRows {
     // CountSketch, it fills the buckets evenly. With a bucket for each row it is S Phi itself.
     // Unless `products` is null, the raw Phi' W Y of the rows that were summed is added to it.
     [[nodiscard]] PanelMatrix<T> sketch(Index buckets, Index first, Index count,
-                                        MatrixOf<T>* products = nullptr) const;
+                                        Products* products = nullptr) const;
 
     // Returns the sketch's transpose times itself, whose expectation is Phi' W Phi. `moments` needs
     // a bucket for each row.
@@ -48,7 +50,7 @@ class FeatureRows {
 
   private:
     void compute(FeatureBlock<T>& block, Index top, Index rows) const;
-    void add_products(const FeatureBlock<T>& block, Index top, Index rows, MatrixOf<T>& sum) const;
+    void add_products(const FeatureBlock<T>& block, Index top, Index rows, Products& sum) const;
     [[nodiscard]] Stage sketching(Index buckets) const;
 
     Team& team_;

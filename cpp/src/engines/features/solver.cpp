@@ -22,6 +22,14 @@ Index unknowns(const FeatureState& features, const RidgeProblem& problem) {
     return features.width + (problem.fit_intercept ? 1 : 0);
 }
 
+// A sketch with few buckets for each effective dimension has some eigenvalues that are far too
+// small, and a larger alpha lifts them. The diagonal bounds that dimension from above, and closely
+// if the features are whitened.
+double shrinking_alpha(const Vector& diagonal, double alpha, Index buckets, Index rows) {
+    const double dimension = (diagonal.array() / (diagonal.array() + alpha)).sum();
+    return alpha * (1 + 3 * dimension * (1 / as_double(buckets) - 1 / as_double(rows)));
+}
+
 }  // namespace
 
 double FeatureSolver::bytes(Index rows, Index features, Index targets) {
@@ -74,11 +82,11 @@ void FeatureSolver::center(const RidgeProblem& problem, bool wanted) {
 }
 
 template <class T>
-Triangle<T> FeatureSolver::factor_with_alpha(const RidgeProblem& problem, Triangle<T> normal) {
+Triangle<T> FeatureSolver::factor_with_alpha(double alpha, Triangle<T> normal) {
     normal_trace_ = 0;
     for (Index i = 0; i < normal.size(); ++i) {
         normal_trace_ += normal.at(i, i);
-        normal.at(i, i) += i < features_.width ? static_cast<T>(problem.alpha) : 0;
+        normal.at(i, i) += i < features_.width ? static_cast<T>(alpha) : 0;
     }
     if (!std::isfinite(normal_trace_)) {
         throw_kernel_overflow();
@@ -88,17 +96,20 @@ Triangle<T> FeatureSolver::factor_with_alpha(const RidgeProblem& problem, Triang
 }
 
 // A pass that takes every row in double gives the right side `b` too. So does a sketch of many
-// rows, while its partial sums take no more room than the targets do.
+// rows, while its partial sums take no more room than the targets do, or than a chunk of it does.
 template <class T>
 Triangle<T> FeatureSolver::factor_sketch(const RidgeProblem& problem, Index buckets, Matrix& b) {
     if (!std::holds_alternative<Triangle<T>>(normal_) || normal_buckets_ != buckets) {
         normal_ = std::monostate{};
+        const double partial_sums =
+            times(ceil_div(buckets, normal_chunk_rows), problem.targets.cols());
+        const double room = std::max(
+            times(rows_.size(), problem.targets.cols()) / as_double(unknowns(features_, problem)),
+            as_double(normal_chunk_rows));
         RightSide form = RightSide::none;
         if (!problem.is_step() && std::is_same_v<T, double> && buckets == rows_.size()) {
             form = RightSide::of_whitened_features;
-        } else if (!problem.is_step() &&
-                   times(buckets, unknowns(features_, problem), sizeof(T)) <=
-                       times(rows_.size(), normal_chunk_rows, sizeof(double))) {
+        } else if (!problem.is_step() && partial_sums <= room) {
             form = RightSide::of_raw_features;
         }
         normal_ = rows_.normal({problem, offsets_, std::is_same_v<T, float>}, buckets, form, b);
@@ -108,7 +119,12 @@ Triangle<T> FeatureSolver::factor_sketch(const RidgeProblem& problem, Index buck
     }
     auto& kept = std::get<Triangle<T>>(normal_);
     normal_buckets_ = many_alphas_ ? buckets : 0;
-    return factor_with_alpha(problem, many_alphas_ ? Triangle<T>(team_, kept) : std::move(kept));
+    // A factor in double also measures the condition number, so it keeps the true alpha.
+    const double alpha =
+        std::is_same_v<T, float> && features_.factor
+            ? shrinking_alpha(kept.diagonal(), problem.alpha, buckets, rows_.size())
+            : problem.alpha;
+    return factor_with_alpha(alpha, many_alphas_ ? Triangle<T>(team_, kept) : std::move(kept));
 }
 
 // Each product is one pass over the raw features, with the whitening applied to the vectors before
@@ -215,8 +231,8 @@ RidgeSolution FeatureSolver::by_whitened_rows(const RidgeProblem& problem,
     };
     system.residual = [&](const Matrix& w) -> Matrix { return system.b - system.multiply(w); };
     system.accept_direct_solution = always_accept;
-    return iterate(problem, system, factor_with_alpha(problem, Triangle<double>(team_, normal)),
-                   options);
+    return iterate(problem, system,
+                   factor_with_alpha(problem.alpha, Triangle<double>(team_, normal)), options);
 }
 
 RidgeSolution FeatureSolver::by_every_row(const RidgeProblem& problem) {

@@ -59,7 +59,7 @@ class FeatureSolver {
     bool float_suffices(const RidgeProblem& problem, double weight);
     void center(const RidgeProblem& problem, bool wanted);
     template <class T>
-    Triangle<T> factor_with_alpha(const RidgeProblem& problem, Triangle<T> normal);
+    Triangle<T> factor_with_alpha(double alpha, Triangle<T> normal);
     template <class T>
     Triangle<T> factor_sketch(const RidgeProblem& problem, Index buckets, Matrix& b);
     template <class T>
