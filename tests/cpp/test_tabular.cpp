@@ -114,19 +114,19 @@ TEST_CASE("the inverse's last diagonal entries come from the factor's last rows"
     }
 }
 
-TEST_CASE("each point lies in the cell that it is routed to, also among ties") {
+TEST_CASE("each point lies in the leaf that it is routed to, also among ties") {
     const mercer::Execution execution;
     mercer::Team team(execution);
     MatrixXd points = random_matrix(3, 900, 1);
     points.row(0) = (4 * points.row(0)).array().round();
     points.rightCols(150).setConstant(0.25);
-    const auto [partition, cells] = mercer::partition_rows(team, points, 100, 0.5);
+    const auto [partition, leaves] = mercer::partition_rows(team, points, 100, 0.5);
     Index count = 0;
-    for (std::size_t k = 0; k < cells.size(); ++k) {
-        CHECK((cells[k].own.size() <= 100 || cells[k].own.size() == 150));
-        CHECK(2 * cells[k].margin.size() <= cells[k].own.size());
-        for (const Index i : cells[k].own) {
-            count += partition.cell_of(points.col(i).data()) == static_cast<Index>(k) ? 1 : 0;
+    for (std::size_t k = 0; k < leaves.size(); ++k) {
+        CHECK((leaves[k].own.size() <= 100 || leaves[k].own.size() == 150));
+        CHECK(2 * leaves[k].margin.size() <= leaves[k].own.size());
+        for (const Index i : leaves[k].own) {
+            count += partition.leaf_of(points.col(i).data()) == static_cast<Index>(k) ? 1 : 0;
         }
     }
     CHECK(count == 900);

@@ -39,7 +39,7 @@ def classifier():
 
 
 @pytest.fixture(scope="module")
-def in_cells():
+def in_leaves():
     """So little effort makes this table a large one."""
     frame, truth = shop(5000)
     return TabularRegressor(0.01, random_state=0).fit(frame, noisy(truth))
@@ -66,7 +66,7 @@ def test_it_beats_boosting_on_a_raw_table(regressor):
     )
 
 
-@pytest.mark.parametrize("fixture", ["regressor", "in_cells"])
+@pytest.mark.parametrize("fixture", ["regressor", "in_leaves"])
 def test_the_summary_and_the_intervals_hold_on_new_rows(fixture, request):
     model = request.getfixturevalue(fixture)
     new, truth = shop(3000, seed=1)
@@ -243,11 +243,11 @@ def test_tiny_and_constant_tables(rows):
     assert np.abs(values - X[:, 0]).max() < 1
 
 
-def test_threads_do_not_change_the_bits_and_progress_is_shown(in_cells, capsys):
+def test_threads_do_not_change_the_bits_and_progress_is_shown(in_leaves, capsys):
     frame, truth = shop(5000)
     alone = TabularRegressor(0.01, random_state=0, n_jobs=1, verbose=True).fit(frame, noisy(truth))
     assert "tuning" in capsys.readouterr().err
-    assert_array_equal(alone.predict(frame[:300]), in_cells.predict(frame[:300]))
+    assert_array_equal(alone.predict(frame[:300]), in_leaves.predict(frame[:300]))
 
 
 def as_cells(frame):
@@ -259,7 +259,7 @@ def as_cells(frame):
     return "".join("\t".join(map(cell, row)) + "\n" for row in frame.itertuples(index=False))
 
 
-@pytest.mark.parametrize("fixture", ["regressor", "classifier", "in_cells"])
+@pytest.mark.parametrize("fixture", ["regressor", "classifier", "in_leaves"])
 def test_one_file_serves_raw_rows_with_pythons_bits(fixture, request, tmp_path):
     model, new = request.getfixturevalue(fixture), shop(40, seed=1)[0]
     new.loc[0, "colour"], new.loc[1, "size"], new.loc[2, "day"] = "pink", np.nan, pd.NaT

@@ -82,8 +82,8 @@ Plan KernelPlan::suited_to(const Points& points) const {
     return compiled_plan(*kernel(), {dimension(), points.shape().nonzeros})->in(precision());
 }
 
-PointSet<float> KernelPlan::in_single_precision(Team* team, const Points& points) const {
-    return {Program<float>(node_of(*kernel()), shape()).centered_on(points), points, team};
+PointSet<float> KernelPlan::in_single_precision(Team& team, const Points& points) const {
+    return {Program<float>(node_of(*kernel()), shape()).centered_on(points), points, &team};
 }
 
 }  // namespace mercer

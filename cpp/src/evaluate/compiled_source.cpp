@@ -76,7 +76,7 @@ GramMatrix::Product CompiledSource<T>::single_precision_product(Team& team, doub
         return {};
     }
     const auto single =
-        std::make_shared<const PointSet<float>>(plan()->in_single_precision(&team, points()));
+        std::make_shared<const PointSet<float>>(plan()->in_single_precision(team, points()));
     // The error is estimated on a sample of rows. If the entries' errors are independent, the error
     // matrix's spectral norm is about twice the norm of a row.
     Random random(0, 0);

@@ -81,13 +81,14 @@ Points GramColumns::points_at(const Indices& numbers) const {
     return all_.source->points().subset(numbers);
 }
 
-GramColumns::Rows GramColumns::select(Indices numbers, bool single_precision) const {
+GramColumns::Rows GramColumns::select(Team& team, Indices numbers, bool single_precision) const {
     Rows rows{std::move(numbers), nullptr, nullptr};
     if (single_precision) {
         rows.single_precision = std::make_shared<const PointSet<float>>(
-            plan_.in_single_precision(nullptr, points_at(rows.numbers)));
+            plan_.in_single_precision(team, points_at(rows.numbers)));
     } else {
-        rows.source = count_of(rows.numbers) == size() ? all_.source : square(rows.numbers);
+        rows.source = count_of(rows.numbers) == size() ? all_.source
+                                                       : all_.source->subset(rows.numbers, &team);
     }
     return rows;
 }
@@ -141,12 +142,15 @@ void GramColumns::store_square(Team& team, const Indices& numbers, double* out,
     }
     const Indices stored = indices_where(count, [&](Index i) { return slot(i) >= 0; });
     with_entries(cache_, [&](auto values) {
-        for (const Index j : stored) {
-            const auto* const column = &values(slot(j), 0);
-            for (Index i = 0; i < count; ++i) {
-                block(i, j) = column[at(numbers, i)];
+        team.for_each_range(count_of(stored), count, [&](Index first, Index cols) {
+            for (Index k = first; k < first + cols; ++k) {
+                const Index j = at(stored, k);
+                const auto* const column = &values(slot(j), 0);
+                for (Index i = 0; i < count; ++i) {
+                    block(i, j) = column[at(numbers, i)];
+                }
             }
-        }
+        });
     });
     for (const Index j : missing) {
         for (const Index i : stored) {

@@ -34,7 +34,7 @@ class GramColumns {
     [[nodiscard]] double flops_per_product_entry() const;
 
     [[nodiscard]] const Rows& all() const { return all_; }
-    [[nodiscard]] Rows select(Indices numbers, bool single_precision = false) const;
+    [[nodiscard]] Rows select(Team& team, Indices numbers, bool single_precision = false) const;
 
     // Whether select() can give rows in single precision, and they would be faster. Their products'
     // errors are unknown, and the products may not even be finite.

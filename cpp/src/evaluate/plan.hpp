@@ -66,7 +66,7 @@ class KernelPlan : public std::enable_shared_from_this<KernelPlan> {
 
     // A faster and less accurate copy of a source, for solvers that measure and correct its error.
     [[nodiscard]] virtual bool has_single_precision() const { return false; }
-    [[nodiscard]] PointSet<float> in_single_precision(Team* team, const Points& points) const;
+    [[nodiscard]] PointSet<float> in_single_precision(Team& team, const Points& points) const;
 
     // Returns the Stage for work on `pairs` pairs, with `more_flops` for each beyond the kernel's
     // own.

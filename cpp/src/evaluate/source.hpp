@@ -23,8 +23,9 @@ class KernelSource : public GramMatrix {
     // Copies the points, so that this can outlive the caller's data.
     void own_points(Team& team) { points_ = points_.owned(team); }
 
-    [[nodiscard]] std::shared_ptr<KernelSource> subset(const Indices& positions) const {
-        return plan_->source(nullptr, points_.subset(positions));
+    [[nodiscard]] std::shared_ptr<KernelSource> subset(const Indices& positions,
+                                                       Team* team = nullptr) const {
+        return plan_->source(team, points_.subset(positions));
     }
 
     [[nodiscard]] Index size() const final { return points_.size(); }

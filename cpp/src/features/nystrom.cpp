@@ -44,7 +44,7 @@ void use_centers(Team& making, const Points& centers, FeatureState& state) {
     };
     if (state.plan->has_single_precision()) {
         const auto packed = std::make_shared<const PointSet<float>>(
-            state.plan->in_single_precision(&making, centers));
+            state.plan->in_single_precision(making, centers));
         std::get<1>(state.store) = [packed](Team& team, const Points& x, float* out, Index stride) {
             packed->store_rows(team, x, row_major(out, stride));
         };

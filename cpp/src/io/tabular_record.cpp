@@ -124,17 +124,17 @@ EnsembleMember restore_member(Team& team, const Field& record, const TabularStat
         width += member.warps.emplace_back(restore_warp(warp, model.encoding)).width();
     }
     member.partition = restore_partition(record["splits"], width);
-    const std::vector<Field> cells = record["cells"].items();
-    require(count_of(cells) == member.partition.cell_count(),
-            "a member's cells do not match its splits");
-    const Plan plan = restore_plan(team, restore_kernel(record["kernel"]), cells.front());
-    for (const Field& cell : cells) {
+    const std::vector<Field> leaves = record["cells"].items();
+    require(count_of(leaves) == member.partition.leaf_count(),
+            "a member's leaves do not match its splits");
+    const Plan plan = restore_plan(team, restore_kernel(record["kernel"]), leaves.front());
+    for (const Field& leaf : leaves) {
         const ModelState& state =
-            state_of(member.cells.emplace_back(restore_function(team, plan, cell)));
+            state_of(member.leaves.emplace_back(restore_function(team, plan, leaf)));
         require(plan->dimension() == width && state.voting_classes == 0 &&
                     state.n_targets() == model.offsets.size() &&
                     std::holds_alternative<Expansion>(state.function),
-                "a member's cell does not match the model");
+                "a member's leaf does not match the model");
     }
     return member;
 }
@@ -155,14 +155,14 @@ Value member_record(Team& team, const EnsembleMember& member, const Value::Owner
                                        {"below", split.below},
                                        {"above", split.above}});
     };
-    return Value::record("member",
-                         {{"weight", member.weight},
-                          {"warps", list_of(member.warps, warp_record)},
-                          {"splits", list_of(member.partition.splits, split_record)},
-                          {"kernel", kernel_record(*state_of(member.cells.front()).plan->kernel())},
-                          {"cells", list_of(member.cells, [&](const Model& cell) {
-                               return function_record(team, cell);
-                           })}});
+    return Value::record(
+        "member", {{"weight", member.weight},
+                   {"warps", list_of(member.warps, warp_record)},
+                   {"splits", list_of(member.partition.splits, split_record)},
+                   {"kernel", kernel_record(*state_of(member.leaves.front()).plan->kernel())},
+                   {"cells", list_of(member.leaves, [&](const Model& leaf) {
+                        return function_record(team, leaf);
+                    })}});
 }
 
 Value tabular_summary_record(const TabularSummary& summary) {

@@ -21,6 +21,11 @@ void in_parts(Team* team, Index rows, double flops, Work work) {
                    [&](Index task) { work(task * step, std::min(step, rows - task * step)); });
 }
 
+void add_product_rows(Matrix& c, const Matrix& a, const Matrix& b, Index top, Index rows) {
+    microkernels<double>().multiply_transposed(a.cols(), rows, row_major(a.data() + top, a.rows()),
+                                               b.cols(), read(b), write(c, top), nullptr);
+}
+
 // Within some rows of X: subtracts `depth` columns from `from` on, times `factors`, from the
 // columns from `to` on.
 template <class Factors>
@@ -99,16 +104,16 @@ void multiply_both_sides(Team* team, const Matrix& diagonals, bool transpose, Ma
 }  // namespace
 
 void add_product(Team* team, Matrix& c, const Matrix& a, const Matrix& b) {
-    in_parts(team, a.rows(), times(2, a.size(), b.cols()), [&](Index top, Index rows) {
-        microkernels<double>().multiply_transposed(a.cols(), rows,
-                                                   row_major(a.data() + top, a.rows()), b.cols(),
-                                                   read(b), write(c, top), nullptr);
-    });
+    in_parts(team, a.rows(), times(2, a.size(), b.cols()),
+             [&](Index top, Index rows) { add_product_rows(c, a, b, top, rows); });
 }
 
 Matrix product(Team* team, const Matrix& a, const Matrix& b) {
-    Matrix c = Matrix::Zero(a.rows(), b.cols());
-    add_product(team, c, a, b);
+    Matrix c(a.rows(), b.cols());
+    in_parts(team, a.rows(), times(2, a.size(), b.cols()), [&](Index top, Index rows) {
+        c.middleRows(top, rows).setZero();
+        add_product_rows(c, a, b, top, rows);
+    });
     return c;
 }
 

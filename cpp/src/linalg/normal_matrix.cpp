@@ -52,10 +52,7 @@ Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b, Moments* moments) 
     const auto& kernels = microkernels<T>();
     Team::Span span(team, b.making.name);
     Triangle<T> sum(b.cols);
-    sum.fill(team, {"", times(b.cols, b.cols, 20)},
-             [&](Index, Index rows, Index, Index cols, Panels<T> tile) {
-                 for_each_entry(tile, rows, cols, [](T& value, Index, Index) { value = 0; });
-             });
+    sum.set_zero(team);
     const Index target_count = moments == nullptr ? 0 : moments->y.cols();
     std::vector<PanelMatrix<T>> transposed;
     const Index at_once = chunks_at_once<T>(team, b.rows, b.cols, target_count);
@@ -66,6 +63,8 @@ Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b, Moments* moments) 
     const Index width = round_up(target_count, kernels.tile_cols);
     PanelMatrix<T> products(team, sum.padded_size(), width, 0, [](Index, Index, Panels<T>) {});
 
+    // A small result has too few tiles to occupy the threads, so its tasks take strips of them.
+    const Index strip_rows = sum.tiles() < 8 ? simd::block_multiple : sum.edge();
     const Index slab_rows = count_of(transposed) * normal_chunk_rows;
     for (Index top = 0; top < b.rows; top += slab_rows) {
         const Index rows = std::min(slab_rows, b.rows - top);
@@ -101,19 +100,30 @@ Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b, Moments* moments) 
                     at(targets, k).read(0, left), products.write(i * sum.edge(), left));
             }
         };
-        const Index tasks = sum.tile_count() + sum.tiles() * ceil_div(width, sum.edge());
-        team.for_each({"", times(rows, b.cols, b.cols + 2 * width)}, tasks, [&](Index task) {
-            if (const Index extra = task - sum.tile_count(); extra >= 0) {
-                add_to_products(extra % sum.tiles(), extra / sum.tiles() * sum.edge());
-                return;
+        const auto add_to_strip = [&](Index tile, Index first) {
+            const auto [i, j] = sum.tile_at(tile);
+            const Index height = std::min(strip_rows, sum.extent(i) - first);
+            const auto add = [&, i = i, j = j](simd::Product kind, Index left, Index cols) {
+                for (Index k = 0; k < chunks && cols > 0; ++k) {
+                    const PanelMatrix<T>& part = at(transposed, k);
+                    kernels.product(kind, height, cols, round_up(depth(k), kernels.tile_cols),
+                                    part.read(i * sum.edge() + first),
+                                    part.read(j * sum.edge() + left),
+                                    from(sum.write(i, j), first, left));
+                }
+            };
+            if (height > 0) {
+                add(simd::Product::add_abt, 0, i == j ? first : sum.extent(j));
+                add(simd::Product::add_abt_lower, first, i == j ? height : 0);
             }
-            const auto [i, j] = sum.tile_at(task);
-            for (Index k = 0; k < chunks; ++k) {
-                const PanelMatrix<T>& part = at(transposed, k);
-                kernels.product(i == j ? simd::Product::add_abt_lower : simd::Product::add_abt,
-                                sum.extent(i), sum.extent(j), round_up(depth(k), kernels.tile_cols),
-                                part.read(i * sum.edge()), part.read(j * sum.edge()),
-                                sum.write(i, j));
+        };
+        const Index strips = sum.edge() / strip_rows;
+        const Index tasks = strips * sum.tile_count() + sum.tiles() * ceil_div(width, sum.edge());
+        team.for_each({"", times(rows, b.cols, b.cols + 2 * width)}, tasks, [&](Index task) {
+            if (const Index extra = task - strips * sum.tile_count(); extra >= 0) {
+                add_to_products(extra % sum.tiles(), extra / sum.tiles() * sum.edge());
+            } else {
+                add_to_strip(task / strips, (strips - 1 - task % strips) * strip_rows);
             }
         });
     }

@@ -159,6 +159,13 @@ class Triangle {
         });
     }
 
+    void set_zero(Team& team) {
+        fill(team, {"", times(size_, size_, 20)},
+             [](Index, Index rows, Index, Index cols, Panels<T> tile) {
+                 for_each_entry(tile, rows, cols, [](T& value, Index, Index) { value = 0; });
+             });
+    }
+
   private:
     Triangle(Index n, Index edge)
         : size_(n),

@@ -1,51 +1,62 @@
 #include "losses/block_inverse.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "linalg/cholesky.hpp"
+#include "runtime/side_by_side.hpp"
 
 namespace mercer {
 namespace {
 
-// Adds `block`, or the part of it on and below the diagonal, at (top, left).
-void add_block(Triangle<double>& whole, Index top, Index left, const Matrix& block) {
+// Calls visit(entry, j) for the `count` entries of a row that start in column `left`.
+template <class Visit>
+void along_row(Triangle<double>& whole, Index row, Index left, Index count, Visit visit) {
     const Index step = lanes<double>();
-    for (Index i = 0; i < block.rows(); ++i) {
-        const Index end = left + (top == left ? i + 1 : block.cols());
-        for (Index first = left; first < end;) {
-            const Index last = std::min(end, round_up(first + 1, whole.edge()));
-            double* const row = &whole.at(top + i, first);
-            for (Index j = first; j < last; ++j) {
-                row[(j - first) * step] += block(j - left, i);  // the block is symmetric
-            }
-            first = last;
+    for (Index first = left; first < left + count;) {
+        const Index last = std::min(left + count, round_up(first + 1, whole.edge()));
+        double* const entries = &whole.at(row, first);
+        for (Index j = first; j < last; ++j) {
+            visit(entries[(j - first) * step], j - left);
         }
+        first = last;
     }
 }
 
 // Each pair of classes adds a positive semidefinite term, so the sum is that too, however roughly
-// each is estimated.
+// each is estimated. Every block is symmetric, and each row of blocks sums to zero.
 Triangle<double> coupled_normal(Team& team, const JointCurvature& curvature,
                                 const BlockInverse::Normal& normal) {
     const Index count = curvature.entries().cols();
-    Triangle<double> whole(1);
+    const Index cols = normal.cols;
+    Triangle<double> whole(count * cols);
+    whole.set_zero(team);
+    std::vector<std::pair<Index, Index>> pairs;
     for (Index k = 1; k < count; ++k) {
         for (Index l = 0; l < k; ++l) {
-            Matrix block = normal(curvature.between(k, l)).symmetric();
-            const Index cols = block.rows();
-            if (k == 1) {
-                whole = Triangle<double>::with_capacity(count * cols);
-                whole.grow(count * cols);
-                whole.add_to_diagonal(-1);
-            }
-            add_block(whole, k * cols, k * cols, block);
-            add_block(whole, l * cols, l * cols, block);
-            block = -block;
-            add_block(whole, k * cols, l * cols, block);
-            team.checkpoint();
+            pairs.emplace_back(k, l);
         }
     }
+    side_by_side(team, count_of(pairs), normal.flops, normal.bytes, [&](Team& own, Index pair) {
+        const auto [k, l] = at(pairs, pair);
+        const Matrix block = normal.compute(own, curvature.between(k, l)).symmetric();
+        for (Index i = 0; i < cols; ++i) {
+            along_row(whole, k * cols + i, l * cols, cols,
+                      [&](double& entry, Index j) { entry = -block(j, i); });
+        }
+    });
+    team.for_each({"", times(100, pairs.size(), cols, cols)}, count, [&](Index k) {
+        for (Index i = 0; i < cols; ++i) {
+            Vector sum = Vector::Zero(i + 1);
+            for (Index l = 0; l < count; ++l) {
+                along_row(whole, std::max(k, l) * cols + i, std::min(k, l) * cols,
+                          l == k ? 0 : i + 1, [&](double entry, Index j) { sum[j] -= entry; });
+            }
+            along_row(whole, k * cols + i, k * cols, i + 1,
+                      [&](double& entry, Index j) { entry = sum[j]; });
+        }
+    });
     return whole;
 }
 
@@ -79,31 +90,31 @@ BlockInverse::BlockInverse(Team& team, const JointCurvature& curvature, Blocks b
     const Index count = curvature.entries().cols();
     // The diagonal is raised above its rounding error. That also mends the singular direction in
     // which the intercepts of all the classes move together.
-    const auto factor = [&](Triangle<double> matrix, Index functions) {
-        const Index cols = matrix.size() / functions;
+    const auto factored = [&](Team& own, Triangle<double> matrix) {
         for (Index i = 0; i < matrix.size(); ++i) {
             double& diagonal = matrix.at(i, i);
-            if (i % cols < width) {
+            if (i % normal.cols < width) {
                 diagonal += 1 + 1e-12 * diagonal;
             } else {
                 diagonal = diagonal > 1e-200 ? (1 + 1e-9) * diagonal : 1;
             }
         }
-        cholesky(team, matrix);
-        factors_.push_back(std::move(matrix));
+        cholesky(own, matrix);
+        return matrix;
     };
     if (blocks == Blocks::coupled) {
-        factor(coupled_normal(team, curvature, normal), count);
+        factors_.push_back(factored(team, coupled_normal(team, curvature, normal)));
     } else if (blocks == Blocks::separate) {
-        for (Index k = 0; k < count; ++k) {
-            factor(normal(curvature.diagonal(k)), 1);
-        }
+        std::generate_n(std::back_inserter(factors_), count, [] { return Triangle<double>(1); });
+        side_by_side(team, count, normal.flops, normal.bytes, [&](Team& own, Index k) {
+            at(factors_, k) = factored(own, normal.compute(own, curvature.diagonal(k)));
+        });
     } else {
         Vector mean = Vector::Zero(curvature.entries().rows());
         for (Index k = 0; k < count; ++k) {
             mean += curvature.diagonal(k) / as_double(count);
         }
-        factor(normal(mean), 1);
+        factors_.push_back(factored(team, normal.compute(team, mean)));
     }
 }
 

@@ -20,9 +20,15 @@ enum class Blocks : std::uint8_t {
 
 class BlockInverse {
   public:
-    // Returns F' diag(weights) F, or an estimate of it. With an intercept, F ends with a column of
-    // ones, which has no penalty.
-    using Normal = std::function<Triangle<double>(const Vector& weights)>;
+    struct Normal {
+        // Returns F' diag(weights) F, or an estimate of it. With an intercept, F ends with a column
+        // of ones, which has no penalty.
+        std::function<Triangle<double>(Team&, const Vector& weights)> compute;
+        Index cols;
+        // These are for one call. Without them, the calls never run side by side.
+        double flops = 0;
+        double bytes = 0;
+    };
 
     // For an F of `cols` columns. `normal_flops` is the cost of one call of Normal.
     static double bytes(Blocks blocks, Index cols, Index functions);

@@ -10,13 +10,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstdint>
 #include <limits>
-#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "losses/dual_block.hpp"
+#include "losses/steepest_rows.hpp"
 
 namespace mercer {
 namespace {
@@ -24,7 +23,7 @@ namespace {
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // With its slack coefficient, a block of this many rows about fills a second-level cache.
-constexpr Index most_block_rows = 511;
+constexpr Index most_block_rows = simd::most_pair_entries - 1;
 constexpr Index least_block_rows = 127;
 
 // The cost of scanning and choosing in one round, for each active row.
@@ -71,7 +70,7 @@ class DualSolver {
                     break;
                 }
                 record(gap);
-                if (rounds_ >= most_rounds || stalled() || cancels() ||
+                if (rounds_ >= most_rounds || stalled() || (rounds_ % 8 == 0 && cancels()) ||
                     (alternative && too_slow(alternative(now.free, level_)))) {
                     going = false;
                     break;
@@ -104,7 +103,7 @@ class DualSolver {
         flops_ += times((c_.array() != 0).count(), c_.size(), gram_.flops_per_product_entry());
         dual_ = std::max(0.0, solution_.capped_objective - solution_.gap);
         level_ = solution_.relative_gap();
-        active_ = gram_.select(gram_.all().numbers, single_precision);
+        active_ = gram_.select(team_, gram_.all().numbers, single_precision);
         team_.checkpoint();
         up_.resize(c_.size());
         down_.resize(c_.size());
@@ -131,8 +130,19 @@ class DualSolver {
 
     [[nodiscard]] KktState kkt_state() const {
         KktState now;
-        now.least_up = (values_ + up_).minCoeff();
-        now.most_down = (values_ + down_).maxCoeff();
+        constexpr Index task_rows = 4096;
+        team_.reduce(
+            {"solving", times(values_.size(), 300)}, ceil_div(values_.size(), task_rows),
+            [&](Index task) {
+                const auto rows = Eigen::seqN(
+                    task * task_rows, std::min(task_rows, values_.size() - task * task_rows));
+                return std::pair((values_(rows) + up_(rows)).minCoeff(),
+                                 (values_(rows) + down_(rows)).maxCoeff());
+            },
+            [&](Index, const std::pair<double, double>& own) {
+                now.least_up = std::min(now.least_up, own.first);
+                now.most_down = std::max(now.most_down, own.second);
+            });
         const auto [sum, total, free] = sum_over_rows<3>(team_, values_.size(), [&](Index k) {
             // Rows are weighted by |c|, since a coefficient near zero says little about the
             // intercept.
@@ -180,45 +190,9 @@ class DualSolver {
         for (Vector* each : {&values_, &up_, &down_}) {
             *each = (*each)(kept).eval();
         }
-        active_ = gram_.select(picked(active_.numbers, kept), active_.single_precision != nullptr);
+        active_ =
+            gram_.select(team_, picked(active_.numbers, kept), active_.single_precision != nullptr);
         gram_.prefer(active_.numbers);
-    }
-
-    // Returns the active positions of the `count` least scores below `limit`.
-    template <class Score>
-    [[nodiscard]] Indices least(Index count, double limit, Score score) const {
-        struct Candidate {
-            double score;
-            std::uint32_t tie;  // a hash that breaks ties, since neighbouring rows tend to be alike
-            Index position;
-        };
-        const auto before = [](const Candidate& a, const Candidate& b) {
-            return std::tie(a.score, a.tie) < std::tie(b.score, b.tie);
-        };
-        std::vector<Candidate> best;
-        const auto trim = [&] {
-            std::nth_element(best.begin(), best.begin() + count - 1, best.end(), before);
-            best.resize(static_cast<std::size_t>(count));
-        };
-        Candidate bar{limit, 0, 0};
-        for (Index k = 0; k < values_.size(); ++k) {
-            const Candidate candidate{score(k), static_cast<std::uint32_t>(k) * 2654435769U, k};
-            if (before(candidate, bar)) {
-                best.push_back(candidate);
-                if (count_of(best) == 2 * count) {
-                    trim();
-                    bar = best.back();
-                }
-            }
-        }
-        if (count_of(best) > count) {
-            trim();
-        }
-        std::sort(best.begin(), best.end(), before);
-        Indices positions(best.size());
-        std::transform(best.begin(), best.end(), positions.begin(),
-                       [](const Candidate& candidate) { return candidate.position; });
-        return positions;
     }
 
     // Chooses the working set: the steepest rows in each direction, then the free rows of the last
@@ -230,10 +204,8 @@ class DualSolver {
         if (values_.size() <= size) {
             return first_indices(values_.size());
         }
-        const Indices rising =
-            least(size / 2, now.most_down, [&](Index k) { return values_[k] + up_[k]; });
-        const Indices falling =
-            least(size / 2, -now.least_up, [&](Index k) { return -(values_[k] + down_[k]); });
+        const std::array<Indices, 2> steepest =
+            steepest_rows(team_, {values_, up_, down_, now.least_up, now.most_down}, size / 2);
 
         Indices chosen;
         std::vector<bool> taken(static_cast<std::size_t>(values_.size()));
@@ -245,9 +217,9 @@ class DualSolver {
         };
         const auto take_steepest = [&](Index from, Index to) {
             for (Index rank = from; rank < to; ++rank) {
-                for (const Indices* side : {&rising, &falling}) {
-                    if (rank < count_of(*side)) {
-                        take(at(*side, rank));
+                for (const Indices& side : steepest) {
+                    if (rank < count_of(side)) {
+                        take(at(side, rank));
                     }
                 }
             }

@@ -61,9 +61,9 @@ Matrix JointCurvature::centered(Matrix v, Index top) const {
     return v;
 }
 
-Matrix JointCurvature::centered_transposed(Matrix v) const {
+Matrix JointCurvature::centered_transposed(Matrix v, Index top) const {
     if (coupled()) {
-        v -= Vector(v.rowwise().sum()).asDiagonal() * shares_;
+        v -= Vector(v.rowwise().sum()).asDiagonal() * shares_.middleRows(top, v.rows());
     }
     return v;
 }

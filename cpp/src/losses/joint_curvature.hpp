@@ -26,8 +26,8 @@ class JointCurvature {
     [[nodiscard]] Matrix times(Matrix v, Index top = 0) const;
 
     // H = R R', where R' is diag(sqrt(d)) times this centring of each row.
-    [[nodiscard]] Matrix centered(Matrix v, Index top = 0) const;
-    [[nodiscard]] Matrix centered_transposed(Matrix v) const;
+    [[nodiscard]] Matrix centered(Matrix v, Index top) const;
+    [[nodiscard]] Matrix centered_transposed(Matrix v, Index top) const;
 
     // The change in the intercepts that lowers the sums of the coefficients by `sums`, to first
     // order. It is zero without an intercept.

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
 
 #include "linalg/root.hpp"
 #include "losses/joint_curvature.hpp"
+#include "losses/stall_watch.hpp"
 
 namespace mercer {
 namespace {
@@ -36,8 +36,9 @@ class JointNewton {
             const double gap =
                 (gaps.array() == 0).select(0.0, gaps.cwiseQuotient(now_.objectives)).maxCoeff();
             span_.approach(gap, tol);
-            const bool last =
-                !gaining(gap) || steps >= problem_.shared.max_iter.value_or(most_steps);
+            watch_.record(gap, now_.objectives.sum(), tol);
+            const bool last = watch_.idle_steps() >= most_idle_steps || !std::isfinite(gap) ||
+                              steps >= problem_.shared.max_iter.value_or(most_steps);
             if (last || gap <= tol) {
                 std::vector<LossSolution> solutions = space_.certified(now_);
                 if (last || std::all_of(solutions.begin(), solutions.end(), within_tol)) {
@@ -60,18 +61,6 @@ class JointNewton {
         static_cast<JointResponses&>(now_) = problem_.respond(team_, z_);
         now_.objectives = problem_.sums(team_, z_, now_.coefficients).capped_loss +
                           problem_.pooled(space_.squared_norms()) / 2;
-    }
-
-    bool gaining(double gap) {
-        const double objective = now_.objectives.sum();
-        const bool gained = gap < 0.7 * least_gap_ ||
-                            objective < (1 - 0.1 * problem_.shared.tol - 1e-13) * least_objective_;
-        if (gained) {
-            least_gap_ = std::min(least_gap_, gap);
-            least_objective_ = std::min(least_objective_, objective);
-        }
-        idle_steps_ = gained ? 0 : idle_steps_ + 1;
-        return idle_steps_ < most_idle_steps && std::isfinite(gap);
     }
 
     // The forcing term. It is loose while the curvature is still changing, until the accuracy that
@@ -113,9 +102,7 @@ class JointNewton {
     Team::Span span_;
     JointPoint now_;
     Matrix z_;  // the values with their intercepts
-    int idle_steps_ = 0;
-    double least_gap_ = std::numeric_limits<double>::infinity();
-    double least_objective_ = std::numeric_limits<double>::infinity();
+    StallWatch watch_;
 };
 
 }  // namespace

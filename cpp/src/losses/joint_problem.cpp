@@ -1,5 +1,7 @@
 #include "losses/joint_problem.hpp"
 
+#include "linalg/passes.hpp"
+
 namespace mercer {
 namespace {
 
@@ -46,10 +48,9 @@ class SeparateProblems final : public JointProblem {
         return start;
     }
 
-    [[nodiscard]] Matrix feasible(Matrix c) const override {
-        for (Index k = 0; k < functions; ++k) {
-            c.col(k) = make_feasible(at(problems_, k), c.col(k));
-        }
+    [[nodiscard]] Matrix feasible(Team& team, Matrix c) const override {
+        for_each_column(team, c,
+                        [&](Index k) { c.col(k) = make_feasible(at(problems_, k), c.col(k)); });
         return c;
     }
 

@@ -40,7 +40,7 @@ class JointProblem {
                                                    RowVector start) const = 0;
 
     // Returns nearby coefficients at which the dual objective is finite.
-    [[nodiscard]] virtual Matrix feasible(Matrix c) const = 0;
+    [[nodiscard]] virtual Matrix feasible(Team& team, Matrix c) const = 0;
 
     // Coupled functions have one objective and one gap, and each takes an equal share of them.
     [[nodiscard]] RowVector pooled(const RowVector& parts) const {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
 
 #include "linalg/root.hpp"
+#include "losses/stall_watch.hpp"
 #include "mercer/errors.hpp"
 
 namespace mercer {
@@ -43,7 +43,9 @@ class NewtonSolver {
             }
             const double gap = space_.estimate_gap(now_);
             span_.approach(gap / now_.objective, problem_.tol);
-            const bool last = !gaining(gap) || steps_ >= last_step;
+            watch_.record(gap, now_.objective, problem_.tol);
+            const bool last =
+                watch_.idle_steps() >= most_idle_steps || stuck_ || steps_ >= last_step;
             if (last || gap <= problem_.tol * now_.objective) {
                 LossSolution solution = space_.certified(now_);
                 if (last || solution.relative_gap() <= problem_.tol) {
@@ -90,17 +92,6 @@ class NewtonSolver {
         proximal_step();
     }
 
-    bool gaining(double gap) {
-        const bool gained = gap < 0.7 * least_gap_ ||
-                            now_.objective < (1 - 0.1 * problem_.tol - 1e-13) * least_objective_;
-        if (gained) {
-            least_gap_ = std::min(least_gap_, gap);
-            least_objective_ = std::min(least_objective_, now_.objective);
-        }
-        idle_steps_ = gained ? 0 : idle_steps_ + 1;
-        return idle_steps_ < most_idle_steps && !stuck_;
-    }
-
     // Takes one Newton step with a line search. Returns whether the subproblem is solved well
     // enough.
     bool step() {
@@ -134,7 +125,7 @@ class NewtonSolver {
         }
         rows_.move(length);
         space_.move(length);
-        idle_steps_ += descent <= noise ? idleness_of_rounding : 0;
+        watch_.add_idle_steps(descent <= noise ? idleness_of_rounding : 0);
         now_.intercept += length * direction.intercept;
         return proximal_weight_ > 0 && descent <= 0.7 * now_.proximal_value + noise;
     }
@@ -149,10 +140,8 @@ class NewtonSolver {
     Responses now_;
     int steps_;
     int steps_at_this_width_ = 0;
-    int idle_steps_ = 0;
+    StallWatch watch_;
     bool stuck_ = false;
-    double least_gap_ = std::numeric_limits<double>::infinity();
-    double least_objective_ = std::numeric_limits<double>::infinity();
 };
 
 }  // namespace

@@ -117,7 +117,7 @@ class Softmax final : public JointProblem {
         return start.array() - start.mean();
     }
 
-    [[nodiscard]] Matrix feasible(Matrix c) const override {
+    [[nodiscard]] Matrix feasible(Team& /*team*/, Matrix c) const override {
         Matrix flows = Matrix::Zero(functions, functions);
         c = c.cwiseMin(0.0);
         for (Index i = 0; i < c.rows(); ++i) {

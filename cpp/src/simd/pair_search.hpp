@@ -17,15 +17,19 @@ MERCER_INLINE Chains load_chains(const double* from) {
     return Chains::load_from(reinterpret_cast<const Doubles*>(from));
 }
 
-// Returns the index of the greatest value. `starts` has the offset of the loop iteration in which
-// each lane found its own greatest.
-MERCER_INLINE Index greatest_of(const Chains& values, const Chains& starts) {
+MERCER_INLINE double greatest(const Chains& values) {
     const Doubles all = max(max(values.v[0], values.v[1]), max(values.v[2], values.v[3]));
     double most = all[0];
     MERCER_UNROLL
     for (Index lane = 1; lane < lanes<double>; ++lane) {
         most = max(all[lane], most);
     }
+    return most;
+}
+
+// Returns the index of the greatest value. `starts` has the offset of the loop iteration in which
+// each lane found its own greatest.
+MERCER_INLINE Index greatest_of(const Chains& values, const Chains& starts) {
     Chains positions;
     MERCER_UNROLL
     for (int c = 0; c < search_chains; ++c) {
@@ -34,15 +38,8 @@ MERCER_INLINE Index greatest_of(const Chains& values, const Chains& starts) {
             positions.v[c][lane] = static_cast<double>(c * lanes<double> + lane);
         }
     }
-    positions = if_less(values, most, __builtin_inf(), positions + starts);
-    const Doubles least =
-        min(min(positions.v[0], positions.v[1]), min(positions.v[2], positions.v[3]));
-    double first = least[0];
-    MERCER_UNROLL
-    for (Index lane = 1; lane < lanes<double>; ++lane) {
-        first = min(least[lane], first);
-    }
-    return static_cast<Index>(first);
+    return static_cast<Index>(
+        -greatest(-if_less(values, greatest(values), __builtin_inf(), positions + starts)));
 }
 
 Index step_pair(const PairSearch& search, double length, const double* raised,
@@ -61,28 +58,32 @@ Index step_pair(const PairSearch& search, double length, const double* raised,
     return greatest_of(-least, starts);
 }
 
-// Fractions are compared by cross-multiplying, which is several times faster than dividing.
+// Each gain is a fraction. A double's bits are nearly linear in its logarithm, so subtracting them
+// divides to within 13%, which is close enough to choose by. The lowest bits then carry the index,
+// and one maximum finds both.
 Index best_partner(const PairSearch& search, Index first, const double* row) {
+    constexpr std::uint64_t index_mask = most_pair_entries - 1;
     const double level = search.values[first] + search.up[first];
     const double own = row[first];
-    Chains best_square = 0.0;
-    Chains best_curvature = 1.0;
-    Chains starts = 0.0;
-    Chains start = 0.0;
-    for (Index k = 0; k < search.size; k += search_step, start = start + double{search_step}) {
+    Bits<double> tags = to_bits<double>(broadcast(1.0));
+    for (Index lane = 0; lane < lanes<double>; ++lane) {
+        tags[lane] += static_cast<std::uint64_t>(lane);
+    }
+    Chains best = 0.0;
+    for (Index k = 0; k < search.size; k += search_step) {
         const Chains excess =
             max(load_chains(search.values + k) + load_chains(search.down + k) - level, 0.0);
         const Chains square = excess * excess;
         const Chains curvature =
             max(fma(load_chains(row + k), -2.0, load_chains(search.curvature + k) + own),
                 search.least_curvature);
-        const Chains old = best_square * curvature;
-        const Chains candidate = square * best_curvature;
-        starts = if_less(old, candidate, start, starts);
-        best_square = if_less(old, candidate, square, best_square);
-        best_curvature = if_less(old, candidate, curvature, best_curvature);
+        MERCER_UNROLL
+        for (int c = 0; c < search_chains; ++c, tags += lanes<double>) {
+            const auto gain = to_bits<double>(square.v[c]) - to_bits<double>(curvature.v[c]);
+            best.v[c] = max(from_bits<double>((gain & ~index_mask) + tags), best.v[c]);
+        }
     }
-    return greatest_of(best_square / best_curvature, starts);
+    return static_cast<Index>(__builtin_bit_cast(std::uint64_t, greatest(best)) & index_mask);
 }
 
 }  // namespace

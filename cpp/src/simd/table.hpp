@@ -201,8 +201,9 @@ struct LaneMatrix {
 };
 
 // A PairSearch is one block of the dual problem. Its arrays are aligned, and its `size` is a
-// multiple of this.
+// multiple of the first of these, and at most the second.
 constexpr Index pair_multiple = 32;
+constexpr Index most_pair_entries = 512;
 
 struct PairSearch {
     Index size;
@@ -343,8 +344,8 @@ struct Table {
     Index (*step_pair)(const PairSearch& search, double length, const double* raised,
                        const double* lowered);
 
-    // Returns the coefficient to lower as `first` rises: the one with the greatest gain to second
-    // order. `row` is the kernel matrix's row for `first`.
+    // Returns the coefficient to lower as `first` rises: one with nearly the greatest gain to
+    // second order. `row` is the kernel matrix's row for `first`.
     Index (*best_partner)(const PairSearch& search, Index first, const double* row);
 };
 

@@ -9,7 +9,7 @@
 
 namespace mercer {
 
-// Rows from all over the table show its broad shape. Rows from one small cell lie as close together
+// Rows from all over the table show its broad shape. Rows from one small leaf lie as close together
 // as they will in the fit, so they show the fine detail that only a table of this size can resolve.
 class BatchSampler {
   public:
@@ -25,7 +25,7 @@ class BatchSampler {
     Random random_;
     Index drawn_ = 0;
     Index drawn_at_last_cut_ = 0;
-    std::vector<CellRows> cells_;  // These have not given a batch yet.
+    std::vector<LeafRows> leaves_;  // These have not given a batch yet.
 };
 
 }  // namespace mercer

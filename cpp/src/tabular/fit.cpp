@@ -82,7 +82,7 @@ class TabularFit {
         const Workload work(rows_.size(), options_.effort);
         if (model_.scale > 0 && model_.encoding.size() > 0) {
             add_members(learn_kernels(team_, encoded_, rows_, targets_, work, options_.seed),
-                        work.cell_rows);
+                        work.leaf_rows);
         }
         judge();
         warn_if_nothing_was_learnt();
@@ -91,7 +91,7 @@ class TabularFit {
     }
 
   private:
-    void add_members(const std::vector<LearntKernel>& kernels, Index cell_rows) {
+    void add_members(const std::vector<LearntKernel>& kernels, Index leaf_rows) {
         std::vector<FittedMember> fitted;
         std::vector<Matrix> errors;
         Team::Span span(team_, "fitting");
@@ -99,7 +99,7 @@ class TabularFit {
             const double done = as_double(fitted.size()) / as_double(kernels.size());
             span.cover(done, done);
             fitted.push_back(
-                fit_member(team_, learnt, {encoded_.positions, rows_, targets_}, cell_rows));
+                fit_member(team_, learnt, {encoded_.positions, rows_, targets_}, leaf_rows));
             errors.emplace_back(fitted.back().held_out - targets_.bottomRows(rows_.held_out));
         }
         span.finish();

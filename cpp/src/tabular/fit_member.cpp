@@ -24,7 +24,7 @@ double alpha_for(const LearntKernel& learnt, const Vector& weights, const Plan& 
 // Fits the rows, whose last `judged` are held-out ones, and stores the leave-one-out values of
 // those. With A u = S y, a row's error without its own target is u_i / (s_i (A^-1)_ii). The
 // diagonal's last entries need only the factor's last rows, so they cost little beside the fit.
-Model fit_cell(Team& team, const Plan& plan, const Points& all, const MemberData& data,
+Model fit_leaf(Team& team, const Plan& plan, const Points& all, const MemberData& data,
                double alpha, const Indices& rows, Index judged, Matrix& held_out) {
     const Index n = count_of(rows);
     const auto reserved = reserve_factor(
@@ -79,7 +79,7 @@ FittedMember fit_member(Team& team, const LearntKernel& learnt, const MemberData
     const Matrix points = warped(team, learnt.warps, data.positions);
     const Points all(view(points).transposed());
     const Plan plan = compiled_plan(learnt.kernel, all.shape());
-    // A cell also takes the nearest rows outside it, so that it predicts well at its faces.
+    // A leaf also takes the nearest rows outside it, so that it predicts well at its faces.
     const double margin = n > most_rows ? 0.4 : 0;
     const auto most_own = static_cast<Index>(as_double(most_rows) / (1 + margin));
     team.budget()
@@ -93,27 +93,27 @@ FittedMember fit_member(Team& team, const LearntKernel& learnt, const MemberData
                                                 "Fitting a member", "Fit fewer rows");
     PartitionedRows parts = partition_rows(team, points, most_own, margin);
     FittedMember fitted{
-        {learnt.warps, std::move(parts.partition), std::vector<Model>(parts.cells.size())},
+        {learnt.warps, std::move(parts.partition), std::vector<Model>(parts.leaves.size())},
         Matrix::Zero(data.rows.held_out, data.targets.cols())};
     const double alpha = alpha_for(learnt, data.rows.weights, plan, team, all);
     const Index size = std::min(n, most_rows);
     side_by_side(
-        team, count_of(parts.cells), times(size, size, size) / 3,
+        team, count_of(parts.leaves), times(size, size, size) / 3,
         2 * Triangle<double>::bytes(size) + plan->source_bytes(size), [&](Team& own, Index k) {
-            const CellRows& cell = at(parts.cells, k);
-            // Only a cell whose rows are all at one point can be left too large.
-            if (count_of(cell.own) > most_own) {
-                at(fitted.member.cells, k) =
-                    fit_point(own, plan, all, data, alpha, cell.own, fitted.held_out);
+            const LeafRows& leaf = at(parts.leaves, k);
+            // Only a leaf whose rows are all at one point can be left too large.
+            if (count_of(leaf.own) > most_own) {
+                at(fitted.member.leaves, k) =
+                    fit_point(own, plan, all, data, alpha, leaf.own, fitted.held_out);
                 return;
             }
-            Indices rows = cell.margin;
+            Indices rows = leaf.margin;
             std::sort(rows.begin(), rows.end());
-            rows.insert(rows.end(), cell.own.begin(), cell.own.end());
-            const Index judged = cell.own.end() - std::lower_bound(cell.own.begin(), cell.own.end(),
+            rows.insert(rows.end(), leaf.own.begin(), leaf.own.end());
+            const Index judged = leaf.own.end() - std::lower_bound(leaf.own.begin(), leaf.own.end(),
                                                                    data.rows.first_held_out());
-            at(fitted.member.cells, k) =
-                fit_cell(own, plan, all, data, alpha, rows, judged, fitted.held_out);
+            at(fitted.member.leaves, k) =
+                fit_leaf(own, plan, all, data, alpha, rows, judged, fitted.held_out);
         });
     return fitted;
 }

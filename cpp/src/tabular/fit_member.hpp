@@ -17,7 +17,7 @@ struct MemberData {
     const Matrix& targets;
 };
 
-// Fits an exact model to each cell, of at most `most_rows` with its margin.
+// Fits an exact model to each leaf, of at most `most_rows` with its margin.
 FittedMember fit_member(Team& team, const LearntKernel& learnt, const MemberData& data,
                         Index most_rows);
 

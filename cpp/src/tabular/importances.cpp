@@ -28,9 +28,9 @@ Index affordable_rows(const TabularState& model, double flops) {
     constexpr double most_rows = 1000;
     double flops_per_row = 1;
     for (const EnsembleMember& member : model.members) {
-        const ModelState& cell = state_of(member.cells.front());
-        flops_per_row += times(2 * model.encoding.columns.size(), cell.points.size(),
-                               cell.plan->flops_per_entry() + times(2, cell.n_targets()));
+        const ModelState& leaf = state_of(member.leaves.front());
+        flops_per_row += times(2 * model.encoding.columns.size(), leaf.points.size(),
+                               leaf.plan->flops_per_entry() + times(2, leaf.n_targets()));
     }
     return static_cast<Index>(std::clamp(flops / flops_per_row, least_rows, most_rows));
 }

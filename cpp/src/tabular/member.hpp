@@ -16,7 +16,7 @@ struct EnsembleMember {
 
     std::vector<Warp> warps;
     Partition partition;
-    std::vector<Model> cells;  // They all have the same kernel.
+    std::vector<Model> leaves;  // They all have the same kernel.
     double weight = 1;
 };
 

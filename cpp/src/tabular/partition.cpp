@@ -8,7 +8,7 @@
 namespace mercer {
 namespace {
 
-// A row outside a cell, after its distance beyond the cell's faces.
+// A row outside a leaf, after its distance beyond the leaf's faces.
 using Outsider = std::pair<double, Index>;
 
 class Cutter {
@@ -22,11 +22,11 @@ class Cutter {
         keep_nearest(outsiders, static_cast<Index>(margin_ * as_double(rows.size())));
         const auto split = count_of(rows) > most_rows_ ? choose_split(rows) : std::nullopt;
         if (!split) {
-            CellRows& cell = result.cells.emplace_back(CellRows{std::move(rows), {}});
+            LeafRows& leaf = result.leaves.emplace_back(LeafRows{std::move(rows), {}});
             for (const Outsider& each : outsiders) {
-                cell.margin.push_back(each.second);
+                leaf.margin.push_back(each.second);
             }
-            return -count_of(result.cells);
+            return -count_of(result.leaves);
         }
         const Index number = count_of(result.partition.splits);
         result.partition.splits.push_back(*split);
@@ -87,13 +87,13 @@ class Cutter {
         return std::nullopt;
     }
 
-    // Each side is to hold a whole number of full cells. Equal values stay together, so the cut is
+    // Each side is to hold a whole number of full leaves. Equal values stay together, so the cut is
     // on whichever side of them comes nearer to that.
     [[nodiscard]] double threshold_for(const Indices& rows, Index coordinate) const {
         constexpr double infinity = std::numeric_limits<double>::infinity();
         Vector values = points_(coordinate, rows);
-        const Index cells = ceil_div(values.size(), most_rows_);
-        const Index wanted = values.size() * (cells / 2) / cells;
+        const Index leaves = ceil_div(values.size(), most_rows_);
+        const Index wanted = values.size() * (leaves / 2) / leaves;
         std::nth_element(values.begin(), values.begin() + wanted, values.end());
         const double middle = values[wanted];
         const Index before = (values.array() < middle).count();
@@ -116,7 +116,7 @@ class Cutter {
 
 }  // namespace
 
-Index Partition::cell_of(const double* point) const {
+Index Partition::leaf_of(const double* point) const {
     Index next = splits.empty() ? -1 : 0;
     while (next >= 0) {
         const Split& split = at(splits, next);

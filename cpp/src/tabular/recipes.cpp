@@ -6,9 +6,9 @@
 namespace mercer {
 namespace {
 
-// A factorisation costs the cube of a cell's rows. So cells shrink as the table grows, which holds
+// A factorisation costs the cube of a leaf's rows. So leaves shrink as the table grows, which holds
 // the total steady, until they reach their least size. From there the cost is linear.
-Index cell_rows_for(Index rows, double effort) {
+Index leaf_rows_for(Index rows, double effort) {
     constexpr double least = 1500;
     constexpr double most = 20'000;
     constexpr double rows_times_square = 6e11;
@@ -37,7 +37,7 @@ Workload::Workload(Index rows, double effort)
     : steps(static_cast<Index>(std::max(80 * std::sqrt(effort), 15.0))),
       batch_rows(static_cast<Index>(320 * std::pow(effort, 1.0 / 6))),
       learning_rate(std::min(0.14 / std::pow(effort, 0.25), 0.3)),
-      cell_rows(cell_rows_for(rows, effort)),
+      leaf_rows(leaf_rows_for(rows, effort)),
       importance_flops(5e9 * effort) {}
 
 }  // namespace mercer

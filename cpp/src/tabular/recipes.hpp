@@ -36,7 +36,7 @@ struct Workload {
     Index steps;
     Index batch_rows;
     double learning_rate;
-    Index cell_rows;
+    Index leaf_rows;
     double importance_flops;
 };
 

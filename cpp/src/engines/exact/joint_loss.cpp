@@ -15,6 +15,7 @@
 #include "engines/exact/engine.hpp"
 #include "engines/exact/shared_factor.hpp"
 #include "linalg/passes.hpp"
+#include "losses/curvature_root.hpp"
 #include "losses/dual_block.hpp"
 #include "losses/dual_solver.hpp"
 #include "losses/joint_newton.hpp"
@@ -41,31 +42,6 @@ constexpr double least_rough_tol = 1e-8;
 double harmless_error(const JointProblem& problem) {
     return 0.05 / problem.shared.weights.maxCoeff();
 }
-
-// The matrix R of one step, and the projection that keeps the sums of R u at zero.
-class CurvatureRoot {
-  public:
-    explicit CurvatureRoot(const JointCurvature& curvature)
-        : curvature_(curvature), roots_(curvature.entries().cwiseSqrt()) {}
-
-    [[nodiscard]] Matrix times(const Matrix& u) const {
-        return curvature_.centered_transposed(u.cwiseProduct(roots_));
-    }
-    [[nodiscard]] Matrix transposed_times(Matrix v) const {
-        return curvature_.centered(std::move(v)).cwiseProduct(roots_);
-    }
-    [[nodiscard]] Matrix solve(const Matrix& v) const {
-        return (roots_.array() > 0).select(v.cwiseQuotient(roots_), 0.0);
-    }
-    [[nodiscard]] Matrix project(const Matrix& u) const {
-        const RowVector shift = curvature_.intercept_step(times(u).colwise().sum());
-        return u - transposed_times(shift.replicate(u.rows(), 1));
-    }
-
-  private:
-    const JointCurvature& curvature_;
-    Matrix roots_;
-};
 
 class JointExpansions final : public JointSpace {
   public:
@@ -121,7 +97,7 @@ class JointExpansions final : public JointSpace {
                 (least_curvature_share * shortfall.cwiseAbs())
                     .cwiseMin(problem_.shared.weights.replicate(1, problem_.functions))),
             problem_.coupled, problem_.shared.fit_intercept);
-        const CurvatureRoot root(curvature);
+        const CurvatureRoot root(team_, curvature);
         precondition(curvature, preconditioner_share * std::max(7.0, last_iterations_) *
                                     flops_per_iteration());
         last_iterations_ = 0;
@@ -146,7 +122,7 @@ class JointExpansions final : public JointSpace {
             change_ = root.times(u);
             drifted_ = drifted_ || rough_;
             change_of_values_ = rough_ ? single_precision_(change_) : checked_product(change_);
-            system.b = root.project(target - u - root.transposed_times(change_of_values_));
+            system.b = root.project(target - root.transposed_times_plus(change_of_values_, u));
             const double error = system.b.squaredNorm();
             const double descent = shortfall.cwiseProduct(change_of_values_).sum();
             if (result.outcome == CgOutcome::out_of_iterations && next > 0) {
@@ -198,7 +174,8 @@ class JointExpansions final : public JointSpace {
 
     // Rows that belong at a bound are put exactly there.
     [[nodiscard]] Matrix candidate(const JointPoint& point) const {
-        return problem_.feasible((point.curvatures.array() > 0).select(a_, point.coefficients));
+        return problem_.feasible(team_,
+                                 (point.curvatures.array() > 0).select(a_, point.coefficients));
     }
 
     [[nodiscard]] double flops_per_iteration() const {
@@ -222,7 +199,7 @@ class JointExpansions final : public JointSpace {
     [[nodiscard]] LinearSystem system_for(const CurvatureRoot& root) const {
         const auto with = [&root](GramMatrix::Product product) {
             return [&root, product = std::move(product)](const Matrix& u) {
-                return root.project(u + root.transposed_times(product(root.times(u))));
+                return root.project(root.transposed_times_plus(product(root.times(u)), u));
             };
         };
         LinearSystem system;

@@ -73,7 +73,7 @@ class Expansions final : public NewtonSpace {
                 problem_.fit_intercept ? -(a_ + change_).sum() / curvatures.sum() : 0;
             change_(curved) = spread * curvatures;
             const Vector targets = (shortfall(curved) - change_(curved)).cwiseQuotient(curvatures) -
-                                   gram_.multiply(team_, gram_.select(curved), change_);
+                                   gram_.multiply(team_, gram_.select(team_, curved), change_);
             const RidgeSolution step = solve_step(curved, curvatures, targets);
             change_(curved) += step.dual_coef;
             direction.intercept = step.intercept[0];

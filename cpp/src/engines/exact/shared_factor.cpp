@@ -1,6 +1,7 @@
 #include "engines/exact/shared_factor.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -31,11 +32,14 @@ Index SharedFactor::next_rank(Index rank) const {
     return !complete_ && next > rank && team_.budget().allows(bytes(next) - held) ? next : 0;
 }
 
+double SharedFactor::normal_flops(Index rank) const {
+    return times(normal_rows_, rank, 1.3 * as_double(rank) + 150) + times(200, size_);
+}
+
 double SharedFactor::flops(Index rank) const {
-    const double normal = times(normal_rows_, rank, 1.3 * as_double(rank) + 150);
     const double pivoting = times(size_, rank, 2 * as_double(rank) + entries_.flops_per_entry);
     return (rank == rank_ ? 0 : pivoting / 4) +  // several steps share it
-           BlockInverse::flops(blocks_, rank + 1, problem_.functions, normal + times(200, size_));
+           BlockInverse::flops(blocks_, rank + 1, problem_.functions, normal_flops(rank));
 }
 
 double SharedFactor::flops_to_apply() const {
@@ -75,7 +79,8 @@ void SharedFactor::pivot(Index rank, const JointCurvature& curvature) {
         });
 }
 
-Triangle<double> SharedFactor::normal(const Indices& rows, const Vector& weights) const {
+Triangle<double> SharedFactor::normal(Team& team, const Indices& rows,
+                                      const Vector& weights) const {
     const auto chunk = [&](Index first, Index count) {
         Matrix scaled(f_.rows(), count);
         for (Index i = 0; i < count; ++i) {
@@ -89,7 +94,7 @@ Triangle<double> SharedFactor::normal(const Indices& rows, const Vector& weights
         return panels;
     };
     const Stage making{"preconditioner", times(rows.size(), cols(), 100)};
-    return normal_matrix<double>(team_, {count_of(rows), cols(), making, chunk});
+    return normal_matrix<double>(team, {count_of(rows), cols(), making, chunk});
 }
 
 void SharedFactor::prepare(const JointCurvature& curvature) {
@@ -97,21 +102,24 @@ void SharedFactor::prepare(const JointCurvature& curvature) {
     if (rank_ == 0) {
         return;
     }
-    double rows = 0;
-    double calls = 0;
+    std::atomic<Index> rows{0};
+    std::atomic<Index> calls{0};
     // Together, the rows that are left out add far less to the matrix than its identity does.
     const double negligible =
         0.05 / times(diagonal().maxCoeff(), size_, problem_.coupled ? problem_.functions : 1);
+    const auto compute = [&](Team& team, const Vector& weights) {
+        const double least = std::min(negligible, weights.maxCoeff());
+        const Indices kept = indices_where(size_, [&](Index i) { return !(weights[i] < least); });
+        rows += count_of(kept);
+        ++calls;
+        return normal(team, kept, weights);
+    };
+    const double bytes_each =
+        normal_matrix_bytes<double>(size_, cols()) + times(cols(), cols(), sizeof(double));
     try {
-        inverse_.emplace(team_, curvature, blocks_, rank_, [&](const Vector& weights) {
-            const double least = std::min(negligible, weights.maxCoeff());
-            const Indices kept =
-                indices_where(size_, [&](Index i) { return !(weights[i] < least); });
-            rows += as_double(kept.size());
-            ++calls;
-            return normal(kept, weights);
-        });
-        normal_rows_ = rows / calls;
+        inverse_.emplace(team_, curvature, blocks_, rank_,
+                         BlockInverse::Normal{compute, cols(), normal_flops(rank_), bytes_each});
+        normal_rows_ = as_double(rows.load()) / as_double(calls.load());
     } catch (const SingularError&) {  // Rounding has spoilt it, and would spoil a larger one.
         complete_ = true;
     }

@@ -38,7 +38,9 @@ class SharedFactor {
   private:
     [[nodiscard]] Index cols() const { return rank_ + (problem_.shared.fit_intercept ? 1 : 0); }
     [[nodiscard]] double bytes(Index rank) const;
-    [[nodiscard]] Triangle<double> normal(const Indices& rows, const Vector& weights) const;
+    [[nodiscard]] double normal_flops(Index rank) const;
+    [[nodiscard]] Triangle<double> normal(Team& team, const Indices& rows,
+                                          const Vector& weights) const;
 
     Team& team_;
     const JointProblem& problem_;

@@ -73,7 +73,7 @@ class JointWeights final : public JointSpace {
 
     std::vector<LossSolution> certified(const JointPoint& point) override {
         JointCandidate fit;
-        fit.dual_coef = problem_.feasible(point.coefficients);
+        fit.dual_coef = problem_.feasible(team_, point.coefficients);
         fit.values = values_of_weights(team_, source_, w_);
         fit.intercept = point.intercept;
         fit.squared_norms = squared_norms();
@@ -84,8 +84,9 @@ class JointWeights final : public JointSpace {
         for (Index k = 0; k < problem_.functions; ++k) {
             LossSolution& solution = at(solutions, k);
             solution.coef = w_.col(k);
-            solution.rounding_error =
-                loss_rounding_error(team_, features_, x_, solution.coef, solution.dual_coef);
+            solution.rounding_error = loss_rounding_error(
+                team_, features_, solution.coef, solution.dual_coef.lpNorm<1>(),
+                [&] { return dropped_sums(team_, features_, x_, solution.dual_coef); });
         }
         return solutions;
     }
@@ -207,19 +208,20 @@ class JointWeights final : public JointSpace {
         } else if (features_.factor) {
             whitening = &rounded.emplace(team_, *features_.factor);
         }
-        const auto normal = [&](const Vector& weights) {
+        const auto normal = [&](Team& team, const Vector& weights) {
             const auto [rows, raised] =
                 weighted_sample(weights, sampled_rows(), 1e-2 / times(largest_, x_.size()));
             const double unit = power_of_two_near(raised.maxCoeff());
             const RidgeProblem step = step_problem(raised, unit, unweighted_.fit_intercept, 0);
             Triangle<double> sum(
-                team_, FeatureRows<T>(team_, source_.subset(rows), whitening, step, offsets_)
-                           .normal(buckets_for(count_of(rows))));
+                team, FeatureRows<T>(team, source_.subset(rows), whitening, step, offsets_)
+                          .normal(buckets_for(count_of(rows))));
             sum.scale(unit);
             return sum;
         };
         try {
-            inverse_.emplace(team_, curvature, blocks_, features_.width, normal);
+            inverse_.emplace(team_, curvature, blocks_, features_.width,
+                             BlockInverse::Normal{normal, cols()});
         } catch (const NumericalError&) {
             return false;
         }

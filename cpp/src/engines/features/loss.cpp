@@ -102,10 +102,9 @@ LossSolution solve_feature_loss(Team& team, const FeatureState& features, Weight
                                 const LossProblem& problem, bool exact) {
     WeightSpace space(rows, features.width, problem, exact);
     LossSolution solution = solve_newton(team, space, problem, LossSolution::zero(0));
-    solution.rounding_error = cancellation_error(team, features, solution.coef);
-    if (dropped_centers_matter(features, space.sum_of_magnitudes())) {
-        solution.rounding_error += dropped_centers_error(features, rows.dropped_sums());
-    }
+    solution.rounding_error =
+        loss_rounding_error(team, features, solution.coef, space.sum_of_magnitudes(),
+                            [&] { return rows.dropped_sums(); });
     return solution;
 }
 

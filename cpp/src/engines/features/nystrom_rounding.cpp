@@ -65,16 +65,12 @@ double dropped_centers_error(const FeatureState& features, const DroppedSums& su
     return margin * sums.lack.cwiseAbs().maxCoeff() + unseen;
 }
 
-bool dropped_centers_matter(const FeatureState& features, double sum_of_magnitudes) {
-    return dropped_variance(features) * sum_of_magnitudes > most_rounding_error;
-}
-
-double loss_rounding_error(Team& team, const FeatureState& features, const Points& x,
-                           const Vector& coef, const Vector& c) {
-    const bool dropped_matter = dropped_centers_matter(features, c.lpNorm<1>());
+double loss_rounding_error(Team& team, const FeatureState& features, const Vector& coef,
+                           double sum_of_magnitudes, const std::function<DroppedSums()>& dropped) {
+    const bool dropped_matter =
+        dropped_variance(features) * sum_of_magnitudes > most_rounding_error;
     return cancellation_error(team, features, coef) +
-           (dropped_matter ? dropped_centers_error(features, dropped_sums(team, features, x, c))
-                           : 0);
+           (dropped_matter ? dropped_centers_error(features, dropped()) : 0);
 }
 
 }  // namespace mercer

@@ -6,6 +6,8 @@
 // Each error here is zero for other features than Nystrom's.
 #pragma once
 
+#include <functional>
+
 #include "features/feature_state.hpp"
 
 namespace mercer {
@@ -36,11 +38,9 @@ DroppedSums dropped_sums(Team& team, const FeatureState& features, const Points&
 // How much the fit would change at the dropped centres if they were kept, to first order.
 double dropped_centers_error(const FeatureState& features, const DroppedSums& sums);
 
-// Whether that change may matter, for coefficients whose magnitudes have this sum.
-bool dropped_centers_matter(const FeatureState& features, double sum_of_magnitudes);
-
-// The sum of both errors, for one function with a convex loss.
-double loss_rounding_error(Team& team, const FeatureState& features, const Points& x,
-                           const Vector& coef, const Vector& c);
+// The sum of both errors, for one function with a convex loss. `sum_of_magnitudes` is that of its
+// dual coefficients. `dropped` takes a pass, and is called only if its result may matter.
+double loss_rounding_error(Team& team, const FeatureState& features, const Vector& coef,
+                           double sum_of_magnitudes, const std::function<DroppedSums()>& dropped);
 
 }  // namespace mercer

@@ -11,6 +11,7 @@
 // weighted by its u. It gives the inverse's own blocks, and with them the likelihood's gradient.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <utility>
@@ -217,6 +218,19 @@ class SemiseparableFactor {
         return from + values.size();
     }
 
+    // A large square takes long to copy, most of all into new pages.
+    static void copy_square(Team& team, const double* from, Index size, double* to) {
+        if constexpr (Shape::is_blocked) {
+            team.for_each_range(size, 1, [&](Index first, Index count) {
+                std::copy_n(from + first, count, to + first);
+            });
+        } else {
+            for (Index i = 0; i < size; ++i) {
+                to[i] = from[i];
+            }
+        }
+    }
+
     [[nodiscard]] double* states_of(Index chunk) const {
         return &kept_[chunk * stride_ + (shape_.states() + shape_.length()) * shape_.length()];
     }
@@ -356,7 +370,8 @@ void SemiseparableFactor<Shape>::factor(Team& team, Matrix& y) {
     double inverse_pivots = 1;  // A running product saves most of the logarithms.
     sweep(team, true, [&](const Chunk& chunk, const Generators& generators) {
         if (keep_ == Keep::states) {
-            double* next = save(p, states_of(chunk.number));
+            copy_square(team, p.data(), p.size(), states_of(chunk.number));
+            double* next = states_of(chunk.number) + p.size();
             for (const Sums& m : sums) {
                 next = save(m, next);
             }
@@ -419,7 +434,8 @@ Vector SemiseparableFactor<Shape>::gradient(Team& team, const Matrix& z) const {
                 }
             }
         };
-        const double* next = restore(states_of(chunk.number), p);
+        copy_square(team, states_of(chunk.number), p.size(), p.data());
+        const double* next = states_of(chunk.number) + p.size();
         Tall by_u = targets * product(&team, p, inverse.from_here);
         Tall by_v = targets * inverse.from_later;
         Block by_block = -targets / 2 * inverse.own;
