@@ -32,6 +32,7 @@ SECTIONS = {
     "Sparse rows": ["test_sparse"],
     "Spectra and optimisation": ["test_rkhs"],
     "Serving and Dask": ["test_production", "test_cluster"],
+    "Ten times the rows": ["test_scaling"],
     "Other shapes of data": ["test_shapes"],
     "The hot loops": ["test_hot_loops"],
 }
