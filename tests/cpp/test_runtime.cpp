@@ -59,6 +59,21 @@ TEST_CASE("a failing task releases the tasks that wait for it") {
     CHECK_THROWS_WITH(team.for_each({"", 1e12}, 8, body), "first");
 }
 
+TEST_CASE("parts are merged in order, however uneven the tasks") {
+    const ForcedThreads forced(4, [](const char*, int) {});
+    for (const Execution& execution : {Execution{}, Execution{-1, 1'000'000, {}}}) {
+        Indices merged;
+        Team(execution).reduce(
+            {"", 1e12}, 200,
+            [](Index task) {
+                std::this_thread::sleep_for(std::chrono::microseconds(task % 7 == 0 ? 500 : 0));
+                return Indices{task};
+            },
+            [&](Index, const Indices& part) { merged.push_back(part.front()); });
+        CHECK(merged == first_indices(200));
+    }
+}
+
 TEST_CASE("n_jobs bounds the threads, and small calls use one") {
     const Execution one{1, 0, {}};
     const Execution many{1'000'000, 0, {}};

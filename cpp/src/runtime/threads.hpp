@@ -9,8 +9,10 @@
 #include <exception>
 #include <functional>
 #include <limits>
+#include <map>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "mercer/execution.hpp"
 #include "runtime/memory.hpp"
@@ -64,12 +66,31 @@ class Team {
     // so a sum rounds alike on any number of threads.
     template <class Compute, class Merge>
     void reduce(const Stage& stage, Index tasks, Compute compute, Merge merge) {
+        using Part = decltype(compute(tasks));
         std::atomic<Index> merged{0};
+        // A part that is early waits here, so that a fast thread need not keep a slow one's pace.
+        // It costs memory that no forecast covers, so none may wait under a given max_memory.
+        std::map<Index, Part> early;
+        std::mutex mutex;
+        const Index most_early = budget_.was_given() ? 0 : threads_for(stage.flops);
         for_each(stage, tasks, [&](Index task) {
-            const auto part = compute(task);
-            wait_for(merged, task);
-            merge(task, part);
-            merged.store(task + 1, std::memory_order_release);
+            Part part = compute(task);
+            wait_for(merged, task - most_early);
+            std::unique_lock lock(mutex);
+            if (merged.load(std::memory_order_relaxed) != task) {
+                early.emplace(task, std::move(part));
+                return;
+            }
+            const auto merge_next = [&](const Part& next) {
+                lock.unlock();
+                merge(task, next);
+                lock.lock();
+                merged.store(++task, std::memory_order_release);
+            };
+            merge_next(part);
+            while (const auto waiting = early.extract(task)) {
+                merge_next(waiting.mapped());
+            }
         });
     }
 

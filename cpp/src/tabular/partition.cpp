@@ -11,58 +11,95 @@ namespace {
 // A row outside a leaf, after its distance beyond the leaf's faces.
 using Outsider = std::pair<double, Index>;
 
+struct TreeNode {
+    Indices rows;
+    std::vector<Outsider> outsiders;
+    std::optional<Partition::Split> split;  // Its sides are positions among the nodes.
+};
+
 class Cutter {
   public:
-    Cutter(Team& team, const Matrix& points, Index most_rows, double margin)
-        : team_(team), points_(points), most_rows_(most_rows), margin_(margin) {}
+    Cutter(const Matrix& points, Index most_rows, double margin)
+        : points_(points), most_rows_(most_rows), margin_(margin) {}
 
-    // Returns a value for Split::below or Split::above.
-    Index cut(Indices rows, std::vector<Outsider> outsiders) {
-        team_.checkpoint();
-        keep_nearest(outsiders, static_cast<Index>(margin_ * as_double(rows.size())));
-        const auto split = count_of(rows) > most_rows_ ? choose_split(rows) : std::nullopt;
-        if (!split) {
-            LeafRows& leaf = result.leaves.emplace_back(LeafRows{std::move(rows), {}});
-            for (const Outsider& each : outsiders) {
+    // The tree grows a level at a time, with a task for each new node.
+    PartitionedRows cut(Team& team) {
+        constexpr double flops_per_row = 2000;
+        nodes_.push_back(make_node(first_indices(points_.cols()), {}));
+        for (Index first = 0; first < count_of(nodes_);) {
+            const Index end = count_of(nodes_);
+            Indices parents;
+            for (Index k = first; k < end; ++k) {
+                if (std::optional<Partition::Split>& split = at(nodes_, k).split) {
+                    split->below = end + 2 * count_of(parents);
+                    split->above = split->below + 1;
+                    parents.push_back(k);
+                }
+            }
+            nodes_.resize(nodes_.size() + 2 * parents.size());
+            team.for_each(
+                {"", times(points_.cols(), flops_per_row)}, 2 * count_of(parents), [&](Index task) {
+                    const TreeNode& parent = at(nodes_, at(parents, task / 2));
+                    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): a parent has it
+                    at(nodes_, end + task) = side_of(parent, *parent.split, task % 2 == 1);
+                });
+            for (const Index k : parents) {
+                at(nodes_, k) = {{}, {}, at(nodes_, k).split};
+            }
+            first = end;
+        }
+        PartitionedRows result;
+        collect(nodes_.front(), result);
+        return result;
+    }
+
+  private:
+    // Numbers the splits and the leaves depth first. Returns a value for Split::below or above.
+    Index collect(TreeNode& node, PartitionedRows& result) {
+        if (!node.split) {
+            LeafRows& leaf = result.leaves.emplace_back(LeafRows{std::move(node.rows), {}});
+            for (const Outsider& each : node.outsiders) {
                 leaf.margin.push_back(each.second);
             }
             return -count_of(result.leaves);
         }
+        Partition::Split split = *node.split;
         const Index number = count_of(result.partition.splits);
-        result.partition.splits.push_back(*split);
-        const Index below = cut_side(rows, outsiders, *split, false);
-        const Index above = cut_side(rows, outsiders, *split, true);
-        at(result.partition.splits, number) = {split->coordinate, split->threshold, below, above};
+        result.partition.splits.push_back(split);
+        split.below = collect(at(nodes_, split.below), result);
+        split.above = collect(at(nodes_, split.above), result);
+        at(result.partition.splits, number) = split;
         return number;
     }
 
-    PartitionedRows result;
-
-  private:
-    static void keep_nearest(std::vector<Outsider>& outsiders, Index count) {
-        if (count < count_of(outsiders)) {
-            std::nth_element(outsiders.begin(), outsiders.begin() + count, outsiders.end());
-            outsiders.resize(static_cast<std::size_t>(count));
+    [[nodiscard]] TreeNode make_node(Indices rows, std::vector<Outsider> outsiders) const {
+        const auto nearest = static_cast<Index>(margin_ * as_double(rows.size()));
+        if (nearest < count_of(outsiders)) {
+            std::nth_element(outsiders.begin(), outsiders.begin() + nearest, outsiders.end());
+            outsiders = {outsiders.begin(), outsiders.begin() + nearest};
         }
+        const auto split = count_of(rows) > most_rows_ ? choose_split(rows) : std::nullopt;
+        return {std::move(rows), std::move(outsiders), split};
     }
 
-    Index cut_side(const Indices& rows, std::vector<Outsider> outsiders,
-                   const Partition::Split& split, bool above) {
+    [[nodiscard]] TreeNode side_of(const TreeNode& parent, const Partition::Split& split,
+                                   bool above) const {
         const auto beyond = [&](Index row) {
             return (above ? -1 : 1) * (points_(split.coordinate, row) - split.threshold);
         };
+        std::vector<Outsider> outsiders = parent.outsiders;
         for (auto& [distance, row] : outsiders) {
             distance += std::max(beyond(row), 0.0);
         }
         Indices own;
-        for (const Index row : rows) {
+        for (const Index row : parent.rows) {
             if ((points_(split.coordinate, row) > split.threshold) == above) {
                 own.push_back(row);
             } else if (margin_ > 0) {
                 outsiders.emplace_back(beyond(row), row);
             }
         }
-        return cut(std::move(own), std::move(outsiders));
+        return make_node(std::move(own), std::move(outsiders));
     }
 
     // The coordinate with the largest mean deviation is cut. A sample usually shows which that is.
@@ -108,10 +145,10 @@ class Cutter {
         return half_way < high ? half_way : low;
     }
 
-    Team& team_;
     const Matrix& points_;
     Index most_rows_;
     double margin_;
+    std::vector<TreeNode> nodes_;
 };
 
 }  // namespace
@@ -126,9 +163,7 @@ Index Partition::leaf_of(const double* point) const {
 }
 
 PartitionedRows partition_rows(Team& team, const Matrix& points, Index most_rows, double margin) {
-    Cutter cutter(team, points, most_rows, margin);
-    cutter.cut(first_indices(points.cols()), {});
-    return std::move(cutter.result);
+    return Cutter(points, most_rows, margin).cut(team);
 }
 
 }  // namespace mercer
