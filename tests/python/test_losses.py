@@ -209,9 +209,10 @@ def test_the_size_of_an_outlier_changes_nothing(loss, approximation, rng):
 def test_very_heavy_and_very_light_rows_leave_the_others_fitted(rng):
     X, y, _ = problem_for("logistic", rng, 700)
     X[1], y[:2] = X[0], (1, -1)
-    model = model_for("logistic")
+    # The default tol would bound each function's error only by 0.13.
+    model = model_for("logistic", tol=1e-9)
     heavy, heavier = (values(model.fit(X, y, np.r_[w, w, np.ones(698)]), X) for w in (1e5, 1e8))
-    assert_allclose(heavier, heavy, atol=2e-2)
+    assert_allclose(heavier, heavy, atol=1e-2)
     fading = np.exp(-1.1 * np.arange(700))
     model = model_for("huber", 10)
     expected = model.fit(X[:60], y[:60], fading[:60]).predict(X)

@@ -213,12 +213,19 @@ def test_length_scales_that_fit_the_noise_of_very_few_rows_warn():
     assert np.mean(coverage[True]) < 0.8 < np.mean(coverage[False])
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_nystrom_on_data_without_noise_converges_to_its_rounding(seed):
-    X = np.random.default_rng(seed).random((400, 2))
-    y = np.sin(5 * X[:, 0]) + X[:, 1]
-    model = GaussianProcess(approximation="nystrom", n_components=40, random_state=seed)
-    assert model.fit(X[:300], y[:300]).score(X[300:], y[300:]) > 1 - 1e-5
+def test_nystrom_on_data_without_noise_converges_to_its_rounding_or_says_so():
+    """Rounding can move this likelihood by tens of nats. Which seeds it hits depends on the CPU."""
+    converged = 0
+    for seed in range(20):
+        X = np.random.default_rng(seed).random((400, 2))
+        y = np.sin(5 * X[:, 0]) + X[:, 1]
+        model = GaussianProcess(approximation="nystrom", n_components=40, random_state=seed)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.filterwarnings("always", ".*rounding hides the way up", ConvergenceWarning)
+            assert model.fit(X[:300], y[:300]).score(X[300:], y[300:]) > 1 - 1e-5
+        assert model.summary_.tuning_converged == (not caught)
+        converged += not caught
+    assert converged > 10
 
 
 def test_a_constant_column_is_ignored(data):
