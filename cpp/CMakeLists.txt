@@ -62,11 +62,15 @@ if(MERCER_SHARE_PARSING)
   target_precompile_headers(mercer PRIVATE <Eigen/Core> <functional> <memory> <optional>)
   # Each of these folders is compiled as one file, which instantiates Eigen's templates only once.
   set_target_properties(mercer PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  foreach(folder api io kernels models tabular tuning)
+  foreach(folder api engines engines/exact engines/features evaluate features functions io kernels
+                 linalg losses models tabular tuning)
     set(group ${sources})
-    list(FILTER group INCLUDE REGEX "^src/${folder}/")
-    set_source_files_properties(${group} PROPERTIES UNITY_GROUP ${folder})
+    list(FILTER group INCLUDE REGEX "^src/${folder}/[^/]+$|^src/${folder}/families/")
+    string(MAKE_C_IDENTIFIER ${folder} name)
+    set_source_files_properties(${group} PROPERTIES UNITY_GROUP ${name})
   endforeach()
+  # GCC takes a source that is included in this way for a header, and warns of its private types.
+  target_compile_options(mercer PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endif()
 set_source_files_properties(
   src/runtime/config.cpp

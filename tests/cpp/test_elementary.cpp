@@ -66,10 +66,10 @@ TEST_CASE_TEMPLATE("the kernel tile's own exp errs no more than its argument's r
 }
 
 TEST_CASE_TEMPLATE("exp at the ends of its range", T, double, float) {
-    constexpr T infinity = std::numeric_limits<T>::infinity();
+    constexpr T unbounded = std::numeric_limits<T>::infinity();
     const T top = sizeof(T) == 8 ? T(709.78) : T(88.72);
     const T subnormal = sizeof(T) == 8 ? T(-720) : T(-95);
-    const std::vector<T> x{0, -infinity, T(-1e30), subnormal, top, top + T(0.01), infinity, NAN};
+    const std::vector<T> x{0, -unbounded, T(-1e30), subnormal, top, top + T(0.01), unbounded, NAN};
     std::vector<T> y(x.size());
     microkernels<T>().exp(8, x.data(), y.data());
     CHECK(y[0] == 1);
@@ -77,8 +77,8 @@ TEST_CASE_TEMPLATE("exp at the ends of its range", T, double, float) {
     CHECK(y[2] == 0);
     CHECK(y[3] == 0);
     CHECK(ulps(y[4], std::exp(static_cast<long double>(top))) < 2);
-    CHECK(y[5] == infinity);
-    CHECK(y[6] == infinity);
+    CHECK(y[5] == unbounded);
+    CHECK(y[6] == unbounded);
     CHECK(std::isnan(y[7]));
 }
 

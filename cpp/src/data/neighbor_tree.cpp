@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <limits>
 #include <utility>
 
 #include "data/sorted_points.hpp"
@@ -11,7 +10,6 @@
 namespace mercer {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr Index most_exact_dimensions = 5;
 constexpr Index visits_per_neighbor = 40;  // This bounds a search in more dimensions.
 

@@ -10,7 +10,7 @@ namespace mercer {
 namespace {
 
 // Copying an entry from memory takes as long as this many flops of the packed product.
-constexpr double flops_per_read = 70;
+constexpr double flops_per_given_entry = 70;
 
 // The tolerance admits float32 rounding, but not a matrix that is really asymmetric.
 template <class Entries>
@@ -79,7 +79,7 @@ class GivenPlan final : public KernelPlan {
     bool is_given() const override { return true; }
     Precision precision() const override { return precision_; }
     PointShape shape() const override { return columns_; }
-    double flops_per_entry() const override { return flops_per_read; }
+    double flops_per_entry() const override { return flops_per_given_entry; }
 
     void check(const Points& points, const char* name) const override {
         require_points(points.storage(), columns_, name);
@@ -156,7 +156,7 @@ void add_rows(Team& team, const ConstView& matrix, const Indices& lines, const V
             }
         }
     };
-    team.for_each({"kernel product", times(count, out.size(), StoredGram::flops_per_read)},
+    team.for_each({"kernel product", times(count, out.size(), StoredGram::flops_per_given_entry)},
                   ceil_div(out.size(), task_rows), [&](Index task) {
                       const Index top = task * task_rows;
                       with_entries(matrix, [&](auto entries) {
@@ -173,7 +173,8 @@ void multiply_given(Team& team, const ConstView& k, const Matrix& v, const RowSi
     // A block stays in cache, and more rows repay reading many columns of V.
     constexpr Index width = 1024;
     const Index height = std::clamp<Index>(round_up(v.cols(), 16), 16, 64);
-    const Stage stage{"predicting", times(k.rows, k.cols, flops_per_read + times(3, v.cols()))};
+    const Stage stage{"predicting",
+                      times(k.rows, k.cols, flops_per_given_entry + times(3, v.cols()))};
     team.for_each(stage, ceil_div(k.rows, height), [&](Index task) {
         const Index top = task * height;
         const Index rows = std::min(height, k.rows - top);

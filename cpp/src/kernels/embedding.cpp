@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <limits>
 
 #include "kernels/callbacks.hpp"
 
@@ -109,7 +108,6 @@ void Embedding::center_on(const Points& points) {
         return !(r.least > 0 ? r.most / 3.5 <= r.least : r.most < 0 && r.least / 3.5 >= r.most);
     };
     // Most columns drop out within a few rows.
-    constexpr double infinity = std::numeric_limits<double>::infinity();
     std::vector<Extent> far;
     for (Index j = 0; j < count_of(columns) && points.size() > 0; ++j) {
         far.push_back({j, infinity, -infinity});

@@ -12,8 +12,6 @@
 namespace mercer {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
 // Single-precision products may reduce the residual by this factor before it is recomputed.
 constexpr double first_single_precision_drop = 1e-4;
 

@@ -16,6 +16,7 @@ namespace mercer {
 using detail::view;
 using detail::writable;
 
+constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr double machine_epsilon = std::numeric_limits<double>::epsilon();
 constexpr double single_epsilon = std::numeric_limits<float>::epsilon();
 

@@ -15,16 +15,16 @@
 namespace mercer {
 namespace {
 
-constexpr Index strip_rows = 16;
+constexpr Index rows_per_strip = 16;
 
-using Strip = Eigen::Matrix<double, strip_rows, Eigen::Dynamic>;
+using Strip = Eigen::Matrix<double, rows_per_strip, Eigen::Dynamic>;
 
 void rotate(Team& team, const std::vector<Rotation>& rotations, std::vector<Strip>& strips) {
-    const Stage stage{"", times(rotations.size(), strips.size(), strip_rows, 30)};
+    const Stage stage{"", times(rotations.size(), strips.size(), rows_per_strip, 30)};
     team.for_each(stage, count_of(strips), [&](Index task) {
         Strip& strip = at(strips, task);
         for (const auto [k, c, s] : rotations) {
-            const Eigen::Matrix<double, strip_rows, 1> left = strip.col(k);
+            const Eigen::Matrix<double, rows_per_strip, 1> left = strip.col(k);
             strip.col(k) = c * left + s * strip.col(k + 1);
             strip.col(k + 1) = c * strip.col(k + 1) - s * left;
         }
@@ -58,11 +58,11 @@ SymmetricEigen symmetric_eigen(Team& team, const Matrix& a) {
     const double unit = power_of_two_near(a.cwiseAbs().maxCoeff());
     Matrix reduced = a / unit;
     const Vector coefficients = tridiagonalize(team, reduced);
-    std::vector<Strip> strips(static_cast<std::size_t>(ceil_div(n, strip_rows)));
+    std::vector<Strip> strips(static_cast<std::size_t>(ceil_div(n, rows_per_strip)));
     team.for_each({"", times(n, n, n, 20)}, count_of(strips), [&](Index task) {
-        Strip& strip = at(strips, task) = Strip::Zero(strip_rows, n);
-        strip.rightCols(n - task * strip_rows).setIdentity();
-        Eigen::Matrix<double, strip_rows, 1> workspace;
+        Strip& strip = at(strips, task) = Strip::Zero(rows_per_strip, n);
+        strip.rightCols(n - task * rows_per_strip).setIdentity();
+        Eigen::Matrix<double, rows_per_strip, 1> workspace;
         for (Index k = 0; k + 1 < n; ++k) {
             strip.rightCols(n - k - 1).applyHouseholderOnTheRight(
                 reduced.col(k).tail(n - k - 2), coefficients[k], workspace.data());
@@ -76,7 +76,7 @@ SymmetricEigen symmetric_eigen(Team& team, const Matrix& a) {
     std::stable_sort(order.begin(), order.end(),
                      [&](Index i, Index j) { return t.diagonal[i] > t.diagonal[j]; });
     return {unit * t.diagonal(order), Matrix::NullaryExpr(n, n, [&](Index i, Index j) {
-                return at(strips, i / strip_rows)(i % strip_rows, at(order, j));
+                return at(strips, i / rows_per_strip)(i % rows_per_strip, at(order, j));
             })};
 }
 

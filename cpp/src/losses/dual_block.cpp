@@ -2,15 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "linalg/root.hpp"
 #include "mercer/errors.hpp"
 
 namespace mercer {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // The cost of both scans for each coefficient, and the fixed cost of a step.
 constexpr double flops_per_scanned = 150;

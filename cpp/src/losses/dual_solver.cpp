@@ -20,8 +20,6 @@
 namespace mercer {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
 // With its slack coefficient, a block of this many rows about fills a second-level cache.
 constexpr Index most_block_rows = simd::most_pair_entries - 1;
 constexpr Index least_block_rows = 127;

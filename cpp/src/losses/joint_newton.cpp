@@ -12,9 +12,9 @@ namespace mercer {
 namespace {
 
 // The solver stops after this many consecutive steps that gain nothing.
-constexpr int most_idle_steps = 6;
+constexpr int most_idle_joint_steps = 6;
 
-constexpr int most_steps = 500;
+constexpr int most_joint_steps = 500;
 
 double dot(const Matrix& a, const Matrix& b) { return a.cwiseProduct(b).sum(); }
 
@@ -37,8 +37,8 @@ class JointNewton {
                 (gaps.array() == 0).select(0.0, gaps.cwiseQuotient(now_.objectives)).maxCoeff();
             span_.approach(gap, tol);
             watch_.record(gap, now_.objectives.sum(), tol);
-            const bool last = watch_.idle_steps() >= most_idle_steps || !std::isfinite(gap) ||
-                              steps >= problem_.shared.max_iter.value_or(most_steps);
+            const bool last = watch_.idle_steps() >= most_idle_joint_steps || !std::isfinite(gap) ||
+                              steps >= problem_.shared.max_iter.value_or(most_joint_steps);
             if (last || gap <= tol) {
                 std::vector<LossSolution> solutions = space_.certified(now_);
                 if (last || std::all_of(solutions.begin(), solutions.end(), within_tol)) {

@@ -2,13 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
 
 namespace mercer {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // Every loss but the logistic one, in conjugate form: the maximum of
 // u (y - z) - kink |u| - quadratic u^2 / 2 over u = c / C between two bounds.

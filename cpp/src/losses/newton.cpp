@@ -16,7 +16,7 @@ namespace {
 constexpr int most_idle_steps = 48;
 constexpr int idleness_of_rounding = 8;
 
-constexpr int most_steps = 2000;
+constexpr int most_newton_steps = 2000;
 
 class NewtonSolver {
   public:
@@ -35,7 +35,7 @@ class NewtonSolver {
     }
 
     LossSolution run() {
-        const int last_step = problem_.max_iter.value_or(steps_ + most_steps);
+        const int last_step = problem_.max_iter.value_or(steps_ + most_newton_steps);
         for (bool solved = false;;) {
             proximal_step();
             if (solved && now_.smoothing_gap > 0.3 * problem_.tol * now_.objective) {

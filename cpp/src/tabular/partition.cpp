@@ -1,7 +1,6 @@
 #include "tabular/partition.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <optional>
 #include <utility>
 
@@ -127,7 +126,6 @@ class Cutter {
     // Each side is to hold a whole number of full leaves. Equal values stay together, so the cut is
     // on whichever side of them comes nearer to that.
     [[nodiscard]] double threshold_for(const Indices& rows, Index coordinate) const {
-        constexpr double infinity = std::numeric_limits<double>::infinity();
         Vector values = points_(coordinate, rows);
         const Index leaves = ceil_div(values.size(), most_rows_);
         const Index wanted = values.size() * (leaves / 2) / leaves;

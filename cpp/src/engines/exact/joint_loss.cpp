@@ -7,7 +7,6 @@
 // iterations of one step cost more than the larger factor would.
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <optional>
 #include <utility>
 
@@ -22,8 +21,6 @@
 
 namespace mercer {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // The most iterations for one step, where there is no better preconditioner to turn to.
 constexpr int most_step_iterations = 1000;
