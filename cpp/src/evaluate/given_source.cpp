@@ -156,7 +156,7 @@ void add_rows(Team& team, const ConstView& matrix, const Indices& lines, const V
             }
         }
     };
-    team.for_each({"kernel product", times(count, out.size(), StoredGram::flops_per_given_entry)},
+    team.for_each({"kernel product", times(count, out.size(), StoredGram::flops_per_read)},
                   ceil_div(out.size(), task_rows), [&](Index task) {
                       const Index top = task * task_rows;
                       with_entries(matrix, [&](auto entries) {

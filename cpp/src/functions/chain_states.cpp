@@ -6,7 +6,7 @@
 namespace mercer {
 namespace {
 
-constexpr Index task_rows = 4096;
+constexpr Index chain_task_rows = 4096;
 constexpr double flops_per_search = 10'000;
 
 // The way from a point to the knots on either side of it.
@@ -75,9 +75,10 @@ Scratch<> evaluate_chain(const Chain& chain, const Matrix& knots, const Matrix& 
 
 void ChainStates::evaluate(Team& team, const Points& x, const RowSink& sink) const {
     const Stage stage{"predicting", times(x.size(), flops_per_search)};
-    team.for_each(stage, ceil_div(x.size(), task_rows), [&](Index task) {
-        const Index top = task * task_rows;
-        const ConstView rows = rows_of(x.coordinates(), top, std::min(task_rows, x.size() - top));
+    team.for_each(stage, ceil_div(x.size(), chain_task_rows), [&](Index task) {
+        const Index top = task * chain_task_rows;
+        const ConstView rows =
+            rows_of(x.coordinates(), top, std::min(chain_task_rows, x.size() - top));
         sink.write(top, view(evaluate_chain(chain, knots, numbers, rows)));
     });
 }
@@ -101,9 +102,10 @@ void ChainStates::add_gradient(Team& team, const Matrix& columns, Targets target
         }
     };
     const Stage stage{"differentiating", times(2, x.size(), flops_per_search)};
-    team.for_each(stage, ceil_div(x.size(), task_rows), [&](Index task) {
+    team.for_each(stage, ceil_div(x.size(), chain_task_rows), [&](Index task) {
         chain.dispatch([&](auto states) {
-            add_rows(states, task * task_rows, std::min(x.size(), (task + 1) * task_rows));
+            add_rows(states, task * chain_task_rows,
+                     std::min(x.size(), (task + 1) * chain_task_rows));
         });
     });
 }

@@ -64,7 +64,7 @@ Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b, Moments* moments) 
     PanelMatrix<T> products(team, sum.padded_size(), width, 0, [](Index, Index, Panels<T>) {});
 
     // A small result has too few tiles to occupy the threads, so its tasks take strips of them.
-    const Index strip_rows = sum.tiles() < 8 ? simd::block_multiple : sum.edge();
+    const Index strip_height = sum.tiles() < 8 ? simd::block_multiple : sum.edge();
     const Index slab_rows = count_of(transposed) * normal_chunk_rows;
     for (Index top = 0; top < b.rows; top += slab_rows) {
         const Index rows = std::min(slab_rows, b.rows - top);
@@ -102,7 +102,7 @@ Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b, Moments* moments) 
         };
         const auto add_to_strip = [&](Index tile, Index first) {
             const auto [i, j] = sum.tile_at(tile);
-            const Index height = std::min(strip_rows, sum.extent(i) - first);
+            const Index height = std::min(strip_height, sum.extent(i) - first);
             const auto add = [&, i = i, j = j](simd::Product kind, Index left, Index cols) {
                 for (Index k = 0; k < chunks && cols > 0; ++k) {
                     const PanelMatrix<T>& part = at(transposed, k);
@@ -117,13 +117,13 @@ Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b, Moments* moments) 
                 add(simd::Product::add_abt_lower, first, i == j ? height : 0);
             }
         };
-        const Index strips = sum.edge() / strip_rows;
+        const Index strips = sum.edge() / strip_height;
         const Index tasks = strips * sum.tile_count() + sum.tiles() * ceil_div(width, sum.edge());
         team.for_each({"", times(rows, b.cols, b.cols + 2 * width)}, tasks, [&](Index task) {
             if (const Index extra = task - strips * sum.tile_count(); extra >= 0) {
                 add_to_products(extra % sum.tiles(), extra / sum.tiles() * sum.edge());
             } else {
-                add_to_strip(task / strips, (strips - 1 - task % strips) * strip_rows);
+                add_to_strip(task / strips, (strips - 1 - task % strips) * strip_height);
             }
         });
     }
