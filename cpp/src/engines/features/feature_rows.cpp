@@ -13,8 +13,8 @@ namespace mercer {
 template <class T>
 class FeatureRows<T>::Products {
   public:
-    Products(Index cols, Index targets)
-        : recent_(MatrixOf<T>::Zero(cols, targets)), total_(Matrix::Zero(cols, targets)) {}
+    Products(Index features, Index targets)
+        : recent_(MatrixOf<T>::Zero(features, targets)), total_(Matrix::Zero(features, targets)) {}
 
     void add(Index rows, Layout<const T> values, const MatrixOf<T>& v, simd::Upcoming* next) {
         microkernels<T>().multiply_transposed(rows, recent_.rows(), values, v.cols(), read(v),
