@@ -24,23 +24,23 @@ class OpenRows {
         : team_(team), problem_(problem), values_(values), proximal_(proximal) {}
 
     std::array<double, 3> operator()(double b, bool was_low) {
-        // Newton's method finds most roots in a few steps, which would not repay the lists.
+        // Newton's method finds most roots in a few steps, which would not repay the lists. Where
+        // there is no slope, the search can only bisect.
         constexpr int steps_on_all_rows = 6;
-        if (++steps_ <= steps_on_all_rows) {
-            return sum_over_rows<3>(team_, values_.size(), [&](Index i) { return terms(i, b); });
+        if (!listed_ && had_slope_ && ++steps_ <= steps_on_all_rows) {
+            const auto sums =
+                sum_over_rows<3>(team_, values_.size(), [&](Index i) { return terms(i, b); });
+            last_b_ = b;
+            had_slope_ = sums[2] != 0;
+            return sums;
         }
-        if (steps_ == steps_on_all_rows + 1) {
+        if (!listed_) {
             open_all();
-        } else {
-            settle(was_low);
+            // The last point may stay an end of the bracket for many steps.
+            sum_open(last_b_);
         }
-        const auto [sum, size, slope] = sum_over_rows<3>(team_, count_of(open_), [&](Index k) {
-            Open& row = at(open_, k);
-            const std::array<double, 3> own = terms(row.number, b);
-            row.latest = own[0];
-            return own;
-        });
-        return {settled_ + sum, settled_size_ + size, slope};
+        settle(was_low);
+        return sum_open(b);
     }
 
   private:
@@ -58,8 +58,19 @@ class OpenRows {
         return {c, std::abs(c), curvature};
     }
 
+    std::array<double, 3> sum_open(double b) {
+        const auto [sum, size, slope] = sum_over_rows<3>(team_, count_of(open_), [&](Index k) {
+            Open& row = at(open_, k);
+            const std::array<double, 3> own = terms(row.number, b);
+            row.latest = own[0];
+            return own;
+        });
+        return {settled_ + sum, settled_size_ + size, slope};
+    }
+
     void open_all() {
         constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
+        listed_ = true;
         open_.reserve(static_cast<std::size_t>(values_.size()));
         for (Index i = 0; i < values_.size(); ++i) {
             open_.push_back({i, unknown, unknown, 0});
@@ -85,6 +96,9 @@ class OpenRows {
     const Vector& values_;
     const ProximalTerm& proximal_;
     int steps_ = 0;
+    double last_b_ = 0;
+    bool had_slope_ = true;
+    bool listed_ = false;
     std::vector<Open> open_;
     double settled_ = 0;
     double settled_size_ = 0;
