@@ -39,6 +39,29 @@ PanelMatrix<T> pack_targets(const Moments& moments, Index first, Index count) {
     return packed;
 }
 
+// Adds the products of a slab of `rows` rows, whose chunks are `transposed`, to a strip of one
+// tile. The strip starts at the tile's row `first`.
+template <class T>
+void add_to_strip(const std::vector<PanelMatrix<T>>& transposed, Index rows, Triangle<T>& sum,
+                  Index tile, Index first, Index strip_height) {
+    const auto& kernels = microkernels<T>();
+    const auto [i, j] = sum.tile_at(tile);
+    const Index height = std::min(strip_height, sum.extent(i) - first);
+    const auto add = [&, i = i, j = j](simd::Product kind, Index left, Index cols) {
+        for (Index top = 0; top < rows && cols > 0; top += normal_chunk_rows) {
+            const PanelMatrix<T>& part = at(transposed, top / normal_chunk_rows);
+            const Index depth = std::min(normal_chunk_rows, rows - top);
+            kernels.product(kind, height, cols, round_up(depth, kernels.tile_cols),
+                            part.read(i * sum.edge() + first), part.read(j * sum.edge() + left),
+                            from(sum.write(i, j), first, left));
+        }
+    };
+    if (height > 0) {
+        add(simd::Product::add_abt, 0, i == j ? first : sum.extent(j));
+        add(simd::Product::add_abt_lower, first, i == j ? height : 0);
+    }
+}
+
 }  // namespace
 
 template <class T>
@@ -100,30 +123,14 @@ Triangle<T> normal_matrix(Team& team, const TallMatrix<T>& b, Moments* moments) 
                     at(targets, k).read(0, left), products.write(i * sum.edge(), left));
             }
         };
-        const auto add_to_strip = [&](Index tile, Index first) {
-            const auto [i, j] = sum.tile_at(tile);
-            const Index height = std::min(strip_height, sum.extent(i) - first);
-            const auto add = [&, i = i, j = j](simd::Product kind, Index left, Index cols) {
-                for (Index k = 0; k < chunks && cols > 0; ++k) {
-                    const PanelMatrix<T>& part = at(transposed, k);
-                    kernels.product(kind, height, cols, round_up(depth(k), kernels.tile_cols),
-                                    part.read(i * sum.edge() + first),
-                                    part.read(j * sum.edge() + left),
-                                    from(sum.write(i, j), first, left));
-                }
-            };
-            if (height > 0) {
-                add(simd::Product::add_abt, 0, i == j ? first : sum.extent(j));
-                add(simd::Product::add_abt_lower, first, i == j ? height : 0);
-            }
-        };
         const Index strips = sum.edge() / strip_height;
         const Index tasks = strips * sum.tile_count() + sum.tiles() * ceil_div(width, sum.edge());
         team.for_each({"", times(rows, b.cols, b.cols + 2 * width)}, tasks, [&](Index task) {
             if (const Index extra = task - strips * sum.tile_count(); extra >= 0) {
                 add_to_products(extra % sum.tiles(), extra / sum.tiles() * sum.edge());
             } else {
-                add_to_strip(task / strips, (strips - 1 - task % strips) * strip_height);
+                const Index first = (strips - 1 - task % strips) * strip_height;
+                add_to_strip(transposed, rows, sum, task / strips, first, strip_height);
             }
         });
     }

@@ -16,6 +16,7 @@ void along_row(Triangle<double>& whole, Index row, Index left, Index count, Visi
     const Index step = lanes<double>();
     for (Index first = left; first < left + count;) {
         const Index last = std::min(left + count, round_up(first + 1, whole.edge()));
+        // NOLINTNEXTLINE(misc-const-correctness): some visitors write to the entries.
         double* const entries = &whole.at(row, first);
         for (Index j = first; j < last; ++j) {
             visit(entries[(j - first) * step], j - left);

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "linalg/dense.hpp"
+
 namespace mercer {
 namespace {
 
