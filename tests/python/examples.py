@@ -56,7 +56,9 @@ def documents(rng, n, width=150, terms=12):
     """Sparse rows with a few common columns and many rare ones. The second row is empty."""
     rows = np.delete(np.arange(n), 1).repeat(terms)
     columns = (width ** rng.random(len(rows))).astype(int) - 1
-    return sparse.csr_array((rng.uniform(0.2, 1, len(rows)), (rows, columns)), shape=(n, width))
+    X = sparse.csr_array((rng.uniform(0.2, 1, len(rows)), (rows, columns)), shape=(n, width))
+    X.sum_duplicates()  # SciPy 1.13.0 leaves them, and scikit-learn then computes wrong norms.
+    return X
 
 
 def name(value):

@@ -197,7 +197,7 @@ def measure(call, budget):
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # This resets the peak.
-    before, needed = status("VmRSS"), None
+    before, needed = status("VmRSS") - status("RssFile"), None
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -205,7 +205,8 @@ def measure(call, budget):
     except MemoryError as error:
         size, unit = re.search(r"needs ([\d.]+) (\w+)", str(error)).groups()
         needed = 1.006 * float(size) * UNITS[unit]  # The message has three digits.
-    return status("VmHWM") - before, needed
+    # A forked process maps the libraries' code again as it runs it, which is no allocation.
+    return status("VmHWM") - status("RssFile") - before, needed
 
 
 def peaks_up_to_enough(name):

@@ -13,7 +13,7 @@ from scipy.special import softmax
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.metrics import log_loss
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import mercer
 from mercer import TabularClassifier, TabularRegressor
@@ -46,7 +46,15 @@ def in_leaves():
 
 
 @pytest.mark.filterwarnings("ignore:On the held-out rows")
-@parametrize_with_checks([TabularRegressor(0.05), TabularClassifier(0.05)])
+@pytest.mark.parametrize(
+    ("estimator", "check"),
+    # Older versions of parametrize_with_checks give pytest a generator, which it deprecates.
+    [
+        pair
+        for model in (TabularRegressor(0.05), TabularClassifier(0.05))
+        for pair in estimator_checks_generator(model)
+    ],
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
