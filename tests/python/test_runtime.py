@@ -355,7 +355,7 @@ def test_older_processors_get_the_same_answers(cpu, isa, run_python, tmp_path):
         kernel = core.leaf("matern", [[1.0], [2.5]], None)
         kernel += core.leaf("periodic", [[1.0], [2.0]], None)
         resources = core.Resources(0, 0, None)
-        model = core.fit_ridge(kernel, (X, X[:, 0], None), {}, False, resources)
+        model = core.fit_ridge(kernel, (X, X[:, 0], None), {}, resources)
         print(*model.predict(X, resources).ravel().tolist())
     """
     emulated = run_python(load + fit, prefix=emulator, MERCER_ISA="").split()

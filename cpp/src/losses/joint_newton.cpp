@@ -121,10 +121,8 @@ CgResult solve_joint_step(Team& team, const JointProblem& problem, const LinearS
                           CgOptions options) {
     const Index rows = system.b.rows();
     const Index unknowns = problem.coupled ? system.b.size() : rows;
-    // Eigen keeps a matrix's entries through a resize that keeps their number.
-    const auto with_rows = [](Matrix m, Index count) {
-        m.resize(count, m.size() / count);
-        return m;
+    const auto with_rows = [](const Matrix& m, Index count) -> Matrix {
+        return Eigen::Map<const Matrix>(m.data(), count, m.size() / count);
     };
     const auto stacked = [&](const LinearSystem::Operator& apply) -> LinearSystem::Operator {
         if (!apply) {
@@ -140,7 +138,7 @@ CgResult solve_joint_step(Team& team, const JointProblem& problem, const LinearS
     whole.residual = [&](const Matrix& x) -> Matrix { return whole.b - whole.multiply(x); };
     options.unchecked = options.truncated = true;
     CgResult result = conjugate_gradients(team, whole, options);
-    result.x = with_rows(std::move(result.x), rows);
+    result.x = with_rows(result.x, rows);
     return result;
 }
 
