@@ -142,26 +142,32 @@ struct Transition {
         return (P == 3 ? third[i][j] : second[i][j]) * moments[2 * P - 2 - i - j];
     }
 
-    // Entry i of A s / decay, less s[i].
-    [[nodiscard]] double drift(const State<P>& s, int i) const {
-        if (i + 1 == P) {
+    // The first entry of A s / decay, less s[0].
+    [[nodiscard]] double drift(const State<P>& s) const {
+        if constexpr (P == 1) {
             return 0;
+        } else if constexpr (P == 2) {
+            return time * s[1];
+        } else {
+            return time * (s[1] + time / 2 * s[2]);
         }
-        return time * (i + 2 < P ? s[i + 1] + time / 2 * s[P - 1] : s[i + 1]);
     }
 
+    // A s. It has no loop, since GCC 12's value range propagation miscompiles one here at -O2.
     [[nodiscard]] State<P> forward(const State<P>& s) const {
-        State<P> next{};
-        for (int i = 0; i < P; ++i) {
-            next[i] = decay * (i + 1 == P ? s[i] : s[i] + drift(s, i));
+        if constexpr (P == 1) {
+            return {{decay * s[0]}};
+        } else if constexpr (P == 2) {
+            return {{decay * (s[0] + drift(s)), decay * s[1]}};
+        } else {
+            return {{decay * (s[0] + drift(s)), decay * (s[1] + time * s[2]), decay * s[2]}};
         }
-        return next;
     }
 
     // (A s)[0] - s[0], without the cancellation.
     [[nodiscard]] double change(const State<P>& s) const {
         const double lost = time == 0 ? 0 : moments[0] / (1 + decay);
-        return (P == 1 ? 0 : decay * drift(s, 0)) - lost * s[0];
+        return (P == 1 ? 0 : decay * drift(s)) - lost * s[0];
     }
 
     // A' r. It equals A applied to the states in reverse order.
