@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
@@ -73,6 +74,11 @@ def check_gradient(model, Z, path):
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("scaler", SCALERS, ids=name)
 def test_each_scaler_before_the_model_and_after_it(scaler, dtype, rng, tmp_path):
+    version = tuple(map(int, sklearn.__version__.split(".")[:2]))
+    if type(scaler) is StandardScaler and dtype is np.float32 and version < (1, 8):
+        pytest.skip(
+            "this scikit-learn rounds otherwise; test_model_files.py has an oracle in NumPy"
+        )
     X, y = raw_rows(rng, 60), 100 * problem(rng, 60, targets=2)[1]
     inner = TransformedTargetRegressor(RIDGE, transformer=scaler)
     model = make_pipeline(clone(scaler), inner).fit(X, y)

@@ -4,7 +4,6 @@ import warnings
 from typing import Any
 
 import numpy as np
-import sklearn
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
@@ -69,9 +68,8 @@ def inverse_record(scaler: Any) -> tuple[str, dict[str, Any]]:
 
 
 def _scaler(scaler: Any, **fields: Any) -> tuple[str, dict[str, Any]]:
-    # Only StandardScaler rounds its own numbers to the precision of the rows, and only since 1.8.
-    version = tuple(map(int, sklearn.__version__.split(".")[:2]))
-    rounds = type(scaler) is StandardScaler and version >= (1, 8)
+    # Only StandardScaler rounds its own numbers to the precision of the rows.
+    rounds = type(scaler) is StandardScaler
     return "scaler", {
         **fields,
         "dimension": int(scaler.n_features_in_),
