@@ -25,7 +25,8 @@ UNITS = {
 }
 KINDS = ("units", "weights", "condition")
 CURE = re.compile("[Rr]aise|[Ss]cale the features|added to the noise")
-QUICK, THOROUGH = range(6), range(6, 200)
+# Seed 8 is nearly singular away from its points, and 29 has a variance near zero.
+QUICK, THOROUGH = [*range(6), 8, 29], range(6, 200)
 
 
 class Problem:

@@ -29,8 +29,10 @@ Fit Posterior::regress(Team& team, const Matrix& targets, std::optional<double> 
 }
 
 Fit Posterior::regress_accurately(Team& team, const Matrix& targets) const {
-    // A variance is a small difference, which single precision's default tol would swamp.
-    Fit fit = regress(team, targets, plan()->is_single() ? std::optional(exact_tol) : std::nullopt);
+    // A variance is a small difference, so it takes a digit more than the mean. Single precision's
+    // default tol would swamp it.
+    Fit fit =
+        regress(team, targets, plan()->is_single() ? exact_tol : given_.engine->default_tol() / 10);
     // A small miss of tol is accepted, since the process's own fit may have had one and only
     // warned.
     if (const Summary& summary = fit.model.summary; !summary.converged && summary.residual > 1e-3) {

@@ -163,6 +163,12 @@ inline void summarise(const CgResult& result, RidgeSolution& solution) {
 // A fit must keep three digits of y through rounding, unless the caller's tol asks for fewer.
 constexpr double most_rounding_error = 1e-3;
 
+// The residual is the error at the training points. Away from them, a nearly singular system
+// magnifies it by up to the root of the condition number. Returns 0 for any other system.
+inline double magnified_residual(double residual, double condition) {
+    return condition * machine_epsilon > most_rounding_error ? residual * std::sqrt(condition) : 0;
+}
+
 // Marks a finished fit as not converged if its rounding error is too large. A fit with a large
 // residual is left alone, since that already shows what is wrong.
 inline void judge_rounding(double error, std::optional<double> tol, Summary& summary) {

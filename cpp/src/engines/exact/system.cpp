@@ -162,11 +162,7 @@ RidgeSolution solve_by_factor(Team& team, const GramMatrix& gram, const RidgePro
     if (!problem.unchecked) {
         solution.condition = scaled_condition(team, factor, factors_alpha);
     }
-    // The residual is the error at the training points. Away from them, a nearly singular system
-    // magnifies it by up to the root of the condition number.
-    if (solution.condition * machine_epsilon > most_rounding_error) {
-        solution.rounding_error = solution.summary.residual * std::sqrt(solution.condition);
-    }
+    solution.rounding_error = magnified_residual(solution.summary.residual, solution.condition);
     return solution;
 }
 

@@ -99,9 +99,7 @@ Fit SemiseparableEngine::solve(Team& team, const RidgeTargets& targets) const {
         require_regular(solution.summary);
         // This bounds the condition number that solve_by_factor estimates, and serves as that does.
         const double condition = problem.largest_entry(gram.diagonal(team)) / problem.alpha;
-        if (condition * machine_epsilon > most_rounding_error) {
-            solution.rounding_error = solution.summary.residual * std::sqrt(condition);
-        }
+        solution.rounding_error = magnified_residual(solution.summary.residual, condition);
         sorted.restore_order(team, solution.dual_coef);
         return solution;
     };

@@ -172,33 +172,35 @@ class EnergyPart {
           y_(systems.array()),
           pulled_(systems.array()),
           dots_(y_.rows(), 3),
-          sums_(Matrix::Zero(2, targets.means.cols())) {}
+          energies_{Matrix::Zero(2, targets.means.cols())} {}
 
     void add(const Conditionals& some) {
         pulled_.array() = some.u.array() * some.systems.inverse_weights.array();
         store_dots(some.u, pulled_, &dots_(0, 0));
+        energies_.inverse_norm = std::max(energies_.inverse_norm, dots_.col(0).maxCoeff());
         some.systems.apply_inverse(pulled_);
         pulled_.col(some.size() - 1).setZero();
-        for (Index t = 0; t < sums_.cols(); ++t) {
+        Matrix& sums = energies_.sums;
+        for (Index t = 0; t < sums.cols(); ++t) {
             some.gather(targets_.means.col(t).data(), y_);
             store_dots(some.u, y_, &dots_(0, 1));
             store_dots(pulled_, y_, &dots_(0, 2));
             for (Index lane = 0; lane < y_.rows(); ++lane) {
                 const double z = dots_(lane, 1);
-                sums_(0, t) += some.share(lane) * z * z;
-                sums_(1, t) += some.share(lane) * z * (z * dots_(lane, 0) + 2 * dots_(lane, 2));
+                sums(0, t) += some.share(lane) * z * z;
+                sums(1, t) += some.share(lane) * z * (z * dots_(lane, 0) + 2 * dots_(lane, 2));
             }
         }
     }
 
-    Matrix finish(const LocalSystems& /*systems*/) { return std::move(sums_); }
+    Energies finish(const LocalSystems& /*systems*/) { return std::move(energies_); }
 
   private:
     const SiteTargets& targets_;
     Scratch<> y_;
     Scratch<> pulled_;
     Scratch<> dots_;
-    Matrix sums_;
+    Energies energies_;
 };
 
 // Keeps each conditional's u.
@@ -303,14 +305,17 @@ LikelihoodTerms vecchia_likelihood(Team& team, const Kernel& kernel, const Neigh
     return total;
 }
 
-Matrix vecchia_energies(Team& team, const Kernel& kernel, const Neighborhoods& near,
-                        const SiteTargets& targets, double alpha) {
-    Matrix total = Matrix::Zero(2, targets.means.cols());
+Energies vecchia_energies(Team& team, const Kernel& kernel, const Neighborhoods& near,
+                          const SiteTargets& targets, double alpha) {
+    Energies total{Matrix::Zero(2, targets.means.cols())};
     for_each_conditional(
         team, "conditioning", KernelGradient(node_of(kernel), near.sites->points.dimension()), near,
         targets.weights, alpha, LaneSets::Use::values,
         [&](const LocalSystems& systems) { return EnergyPart(systems, targets); },
-        [&](const Matrix& part) { total += part; });
+        [&](const Energies& part) {
+            total.sums += part.sums;
+            total.inverse_norm = std::max(total.inverse_norm, part.inverse_norm);
+        });
     return total;
 }
 

@@ -29,9 +29,13 @@ Vector site_weights(const Sites& sites, const Vector& root_weights);
 LikelihoodTerms vecchia_likelihood(Team& team, const Kernel& kernel, const Neighborhoods& near,
                                    const RidgeProblem& problem, bool with_gradient);
 
-// For each target, with c = C^-1 y: y'c, and beneath it c' W^-1 c.
-Matrix vecchia_energies(Team& team, const Kernel& kernel, const Neighborhoods& near,
-                        const SiteTargets& targets, double alpha);
+struct Energies {
+    Matrix sums;              // for each target, with c = C^-1 y: y'c, and beneath it c' W^-1 c
+    double inverse_norm = 0;  // the largest u' W^-1 u, a lower bound on the weighted norm of C^-1
+};
+
+Energies vecchia_energies(Team& team, const Kernel& kernel, const Neighborhoods& near,
+                          const SiteTargets& targets, double alpha);
 
 // Turns standard normals into draws of f with that much noise, with a row for each site.
 Matrix vecchia_draws(Team& team, const Kernel& kernel, const Neighborhoods& near, double noise,

@@ -1,5 +1,6 @@
 #include "engines/vecchia/engine.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -68,7 +69,8 @@ RidgeSolution VecchiaEngine::solve_one(Team& team, const RidgeProblem& problem) 
     }
     SiteTargets merged(team, *near->sites, problem);
     merged.means.rowwise() -= solution.intercept;
-    const Matrix energies = vecchia_energies(team, kernel(), *near, merged, problem.alpha);
+    const auto [energies, inverse_norm] =
+        vecchia_energies(team, kernel(), *near, merged, problem.alpha);
     solution.rkhs_norm =
         (energies.row(0) - problem.alpha * energies.row(1)).cwiseMax(0.0).cwiseSqrt();
 
@@ -78,8 +80,10 @@ RidgeSolution VecchiaEngine::solve_one(Team& team, const RidgeProblem& problem) 
     const RowVector sizes = problem.squared_target_norms();
     const double growth =
         (sizes.array() > 0).select(energies.row(1).cwiseAbs().cwiseQuotient(sizes), 0.0).maxCoeff();
-    solution.rounding_error = machine_epsilon * largest * std::sqrt(times(near->size, growth));
-    solution.summary = {"vecchia", true, 1, solution.rounding_error, near->size - 1};
+    const double residual = machine_epsilon * largest * std::sqrt(times(near->size, growth));
+    const double condition = times(near->size, largest, inverse_norm);
+    solution.rounding_error = std::max(residual, magnified_residual(residual, condition));
+    solution.summary = {"vecchia", true, 1, residual, near->size - 1};
     solution.coef = std::move(merged.means);
     return solution;
 }
